@@ -42,6 +42,7 @@ func wantUsage(t *testing.T, err error, mention string) {
 
 func TestNewTable(t *testing.T) {
 	want := Table{
+		Priority:     10,
 		Trigger:      Trigger{Strategy: "NUM_COMMITS", Commits: 5, Elapsed: time.Hour},
 		Metadata:     Metadata{Trigger: Trigger{Strategy: "NUM_COMMITS", Commits: 10, Elapsed: 2 * time.Hour}, LogBlocks: 5},
 		BloomEntries: 60000, BloomFPP: 1e-9, BloomMaxEntries: 100000,

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -57,6 +58,21 @@ func (v *values) metadata() Metadata {
 		m.DelegatesCompaction, m.DelegatesLogCompaction = slices.Contains(actions, "compaction"), slices.Contains(actions, "logcompaction")
 	}
 	return m
+}
+
+func (v *values) services() []string {
+	if strings.EqualFold(v.text(servicesKey), "all") {
+		return nil
+	}
+	return append([]string(nil), v.actions(servicesKey)...)
+}
+
+func (v *values) priority() int {
+	n, err := strconv.Atoi(cmp.Or(v.text(priorityKey), "10"))
+	if err != nil || n < 1 || n > 100 {
+		v.reject(priorityKey, "a whole number from 1 to 100")
+	}
+	return n
 }
 
 func (v *values) actions(key string) []string {

@@ -53,6 +53,11 @@ type Table struct {
 	// NonBlocking means that the writers check for no conflict with a compaction.
 	NonBlocking bool
 
+	// Services are those that serve runs on the table. It is empty for all.
+	Services []string
+	// Priority is the table's share of the fleet, from 1 to 100.
+	Priority int
+
 	// Lock is the lock that the writers take.
 	Lock Lock
 	// Offline means that the operator vouches that no writer is running. No
@@ -65,6 +70,8 @@ type Table struct {
 const (
 	releaseKey  = "dredge.writer.release"
 	timezoneKey = "dredge.writer.timezone"
+	servicesKey = "dredge.services"
+	priorityKey = "dredge.priority"
 )
 
 // Keys with several spellings, of which the first that is set counts.
@@ -76,7 +83,7 @@ var (
 )
 
 var (
-	ownKeys        = []string{releaseKey, timezoneKey, catalogsKey}
+	ownKeys        = []string{releaseKey, timezoneKey, servicesKey, priorityKey, catalogsKey}
 	releasePattern = regexp.MustCompile(`^\d{1,4}\.\d{1,4}\.\d{1,4}$`)
 	codecs         = []string{"gzip", "snappy", "zstd", "uncompressed", "none", "lz4", "lz4_raw", "brotli", "lzo"}
 )
@@ -118,6 +125,8 @@ func (v *values) table() (Table, error) {
 		LazyWriters:       v.lazyWriters(),
 		NonBlocking:       strings.EqualFold(v.text(concurrencyKey), nonBlocking),
 		Strategy:          v.strategy(),
+		Services:          v.services(),
+		Priority:          v.priority(),
 		Lock:              v.lock(),
 		sync:              v.syncKeys(),
 	}

@@ -2,14 +2,11 @@ package main
 
 import (
 	"log/slog"
-	"math"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -45,8 +42,8 @@ func (s *settingsFlags) read(cmd *cobra.Command) (file config.File, props map[st
 // workFlags are the flags of the commands that run services.
 type workFlags struct {
 	settingsFlags
-	memoryLimit string
-	options     service.Options
+	memory  memoryFlags
+	options service.Options
 }
 
 func (w *workFlags) register(flags *pflag.FlagSet) {
@@ -54,7 +51,7 @@ func (w *workFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&w.options.DryRun, "dry-run", false, "print the plans and write nothing to any table")
 	flags.BoolVar(&w.options.Offline, "offline", false, "vouch that no writer is running")
 	flags.IntVar(&w.options.Workers, "workers", runtime.GOMAXPROCS(0), "file groups to merge at once")
-	flags.StringVar(&w.memoryLimit, "memory-limit", "", "soft limit on memory, as a `size` such as 256MiB")
+	w.memory.register(flags)
 	flags.DurationVar(&w.options.Lease, "lease", 30*time.Second, "how long a dead holder keeps a lock or a task")
 }
 
@@ -75,24 +72,11 @@ func (w *workFlags) prepare(cmd *cobra.Command) (file config.File, props map[str
 	if w.options.Lease < time.Second {
 		return file, nil, fault.Usagef("--lease is %s, but must be at least 1s", w.options.Lease)
 	}
-	if err := limitMemory(w.memoryLimit); err != nil {
+	if w.options.Workers, err = w.memory.apply(w.options.Workers); err != nil {
 		return file, nil, err
 	}
 	w.options.Log = w.logger(cmd.ErrOrStderr(), slog.LevelInfo)
 	return file, props, nil
-}
-
-func limitMemory(size string) error {
-	if size == "" {
-		return nil
-	}
-	// humanize would read "1,5GiB" as 15.
-	n, err := humanize.ParseBytes(size)
-	if err != nil || strings.Contains(size, ",") || n < 1<<20 || n > math.MaxInt64 {
-		return fault.Usagef("--memory-limit is %q, but must be a size of at least 1MiB, such as 256MiB", size)
-	}
-	debug.SetMemoryLimit(int64(n))
-	return nil
 }
 
 // choose checks a list of names against the known ones, in any letter case.
