@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Installs Spark, the Hudi bundles, Kafka, the Python linters and dredge's own jar for
-# the tests behind the hudi build tag, and prints the folder that holds them.
-# It needs Python 3.9 or later, Java 17 and Maven. A second run does nothing.
+# Installs Spark, the Hudi bundles, Kafka, MinIO, promtool, the Python linters and dredge's
+# own jar for the tests behind the hudi build tag, and prints the folder that holds them.
+# It needs Python 3.9 or later, Java 17, Maven and micromamba. A second run does nothing.
 set -euo pipefail
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 
@@ -49,6 +49,13 @@ install_jars() {
 	echo "$*" >"$dir/installed"
 }
 
+# install_program FOLDER PROGRAM PACKAGE takes a program from conda-forge.
+install_program() {
+	[[ -x $tools/$1/bin/$2 ]] && return
+	echo "installing $3"
+	micromamba create --yes --quiet --prefix "$tools/$1" --channel conda-forge "$3"
+}
+
 # Builds the jar for writers, unless its sources are those of the installed one.
 install_lock_jar() {
 	local project=$here/../lockmgr/java sum
@@ -69,5 +76,8 @@ install_lock_jar() {
 	# The client that Hudi's own Kafka callback is built with for Spark 3.5.
 	install_jars kafka-clients alone org.apache.kafka:kafka-clients:3.4.1
 	install_jars kafka with-deps org.apache.kafka:kafka_2.13:4.4.0 org.slf4j:slf4j-simple:1.7.36
+	install_jars s3a alone org.apache.hadoop:hadoop-aws:3.3.4 com.amazonaws:aws-java-sdk-bundle:1.12.262
+	install_program minio minio minio-server
+	install_program prometheus promtool prometheus
 } >&2
 echo "$tools"
