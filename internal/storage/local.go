@@ -50,6 +50,11 @@ func (l local) ListPaged(_ context.Context, opts *driver.ListOptions) (*driver.L
 	if opts.Delimiter != "/" || opts.Prefix != "" && !strings.HasSuffix(opts.Prefix, "/") {
 		return nil, errors.ErrUnsupported
 	}
+	if opts.BeforeList != nil {
+		if err := opts.BeforeList(l.As); err != nil {
+			return nil, err
+		}
+	}
 	dir := l.path(opts.Prefix)
 	entries, err := os.ReadDir(dir)
 	if err != nil && l.ErrorCode(err) != gcerrors.NotFound {

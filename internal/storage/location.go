@@ -40,7 +40,7 @@ func Normalize(location string) (string, error) {
 		scheme = "abfs"
 	case "s3", "gs", "abfs":
 	default:
-		return "", fault.Usagef("%q has the unknown scheme %q; use a local path, file: or s3:", location, scheme)
+		return "", fault.Usagef("%q has the unknown scheme %q; use a local path, file:, s3:, gs: or abfs:", location, scheme)
 	}
 	if host == "" {
 		return "", fault.Usagef("%q names no bucket", location)

@@ -5,40 +5,45 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 
 	"github.com/dredge/dredge/internal/fault"
 )
 
-// Read gives a whole file. A stream that ends early is an error.
+// Read gives a whole file. A stream that ends early is resumed, or else is an error.
 func (s *Store) Read(ctx context.Context, name string) ([]byte, error) {
 	key, err := s.key(name)
 	if err != nil {
 		return nil, err
 	}
-	r, err := s.bucket.NewReader(ctx, key, nil)
-	if err != nil {
-		return nil, s.wrap("read", name, err)
+	data, _, err := s.readHead(ctx, key, math.MaxInt64)
+	return data, s.wrap(opRead, name, err)
+}
+
+// readHead gives up to limit bytes of an object, and its version. If the object
+// is replaced meanwhile, it starts again.
+func (s *Store) readHead(ctx context.Context, key string, limit int64) (data []byte, version string, err error) {
+	for range Attempts {
+		d := download{store: s, key: key}
+		if data, err = d.head(ctx, limit); !errors.Is(err, errReplaced) {
+			return data, d.version, err
+		}
 	}
-	defer r.Close()
-	data := make([]byte, r.Size())
-	if _, err := io.ReadFull(r, data); err != nil {
-		return nil, s.wrap("read", name, err)
-	}
-	return data, nil
+	return nil, "", err
 }
 
 // File reads ranges of a file whose size is known. Each ReadAt is one storage
-// request.
+// request. On an object store, all of them read the version that the first one did.
 type File struct {
-	ctx   context.Context
-	store *Store
-	name  string
-	size  int64
+	ctx  context.Context
+	name string
+	size int64
+	download
 }
 
 // File gives ranged access to a file of the given size, for as long as ctx lives.
 func (s *Store) File(ctx context.Context, name string, size int64) *File {
-	return &File{ctx: ctx, store: s, name: name, size: size}
+	return &File{ctx: ctx, name: name, size: size, download: download{store: s, key: join(s.prefix, name)}}
 }
 
 // Size is the size that the file was opened with.
@@ -49,7 +54,7 @@ func (f *File) ReadAt(p []byte, off int64) (int, error) {
 	n := int(max(0, min(int64(len(p)), f.size-off)))
 	if n > 0 {
 		if err := f.read(p[:n], off); err != nil {
-			return 0, &ReadError{f.store.wrap("read", f.name, err)}
+			return 0, &ReadError{f.store.wrap(opRead, f.name, err)}
 		}
 	}
 	if n < len(p) {
@@ -59,17 +64,10 @@ func (f *File) ReadAt(p []byte, off int64) (int, error) {
 }
 
 func (f *File) read(p []byte, off int64) error {
-	key, err := f.store.key(f.name)
-	if err != nil {
+	if _, err := f.store.key(f.name); err != nil {
 		return err
 	}
-	r, err := f.store.bucket.NewRangeReader(f.ctx, key, off, int64(len(p)), nil)
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	_, err = io.ReadFull(r, p)
-	return err
+	return f.part(f.ctx, p, off)
 }
 
 // ReadError lets a parser tell a failed read, which may pass, from bad bytes.

@@ -4,78 +4,122 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
-	"io/fs"
-	"net/http"
-	"os"
-	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/feature/s3/transfermanager"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"gocloud.dev/blob"
+	"gocloud.dev/blob/s3blob"
 
 	"github.com/dredge/dredge/internal/fault"
 )
 
-// s3Query asks for path-style addresses when the standard AWS variables name
-// an endpoint, since S3-compatible servers rarely have a host name per bucket.
-func s3Query() string {
-	if os.Getenv("AWS_ENDPOINT_URL_S3") != "" || os.Getenv("AWS_ENDPOINT_URL") != "" {
-		return "?use_path_style=true"
-	}
-	return ""
+func init() {
+	Register("s3", Provider{Open: openS3, Endpoint: []string{"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}})
 }
 
-// Versioned is an object on S3 that is written only on a condition.
-type Versioned struct {
-	store       *Store
-	client      *s3.Client
-	name        string
-	bucket, key string
+type s3Cloud struct {
+	bucket *blob.Bucket
+	client *s3.Client
+	name   string
 }
 
-// Versioned gives the object of that name. A local disk has none.
-func (s *Store) Versioned(name string) (*Versioned, error) {
-	v := &Versioned{store: s, name: name}
-	if !s.bucket.As(&v.client) {
-		return nil, fault.Usagef("%s is not on S3", s.location)
+func openS3(ctx context.Context, name string) (Cloud, error) {
+	// The SDK adds AWS_CA_BUNDLE only to a client of its own type.
+	cfg, err := config.LoadDefaultConfig(ctx, config.WithHTTPClient(awshttp.NewBuildableClient()))
+	if err != nil {
+		return nil, fault.Usagef("the AWS settings: %w", err)
 	}
-	v.bucket, _, _ = strings.Cut(strings.TrimPrefix(s.location, "s3://"), "/")
-	var err error
-	v.key, err = s.key(name)
-	return v, err
+	if cfg.Region == "" {
+		return nil, fault.Usagef("set AWS_REGION to the bucket's region")
+	}
+	client := s3.NewFromConfig(cfg, func(o *s3.Options) {
+		if c, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
+			o.HTTPClient = c.WithTransportOptions(bound).Freeze()
+		}
+		// S3-compatible servers rarely have a host name for each bucket.
+		o.UsePathStyle = o.BaseEndpoint != nil
+		o.DisableLogOutputChecksumValidationSkipped = true
+		o.Retryer = retry.NewStandard(s3Retries)
+	})
+	bucket, err := s3blob.OpenBucket(ctx, client, name, nil)
+	return s3Cloud{bucket, client, name}, err
 }
 
-// Read gives up to 64 KiB of the object, and its version. A missing one has the version "".
-func (v *Versioned) Read(ctx context.Context) (data []byte, version string, err error) {
-	object, err := v.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &v.bucket, Key: &v.key})
-	if _, missing := errors.AsType[*types.NoSuchKey](err); missing {
-		return nil, "", nil
-	}
-	if err == nil {
-		defer object.Body.Close()
-		version = aws.ToString(object.ETag)
-		data, err = io.ReadAll(io.LimitReader(object.Body, 64<<10))
-	}
-	return data, version, v.store.wrap("read", v.name, err)
+func s3Retries(o *retry.StandardOptions) {
+	o.MaxAttempts = Attempts
+	o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) { return pause(attempt), nil })
+	o.RateLimiter = ratelimit.None // or one throttled table would use up the retries of all
+	o.Retryables = append(o.Retryables,
+		retry.RetryableHTTPStatusCode{Codes: map[int]struct{}{429: {}}},
+		retry.RetryableErrorCode{Codes: map[string]struct{}{"ConditionalRequestConflict": {}}})
 }
 
-// Replace writes the object if it is still at version, and gives the new version.
-// Otherwise its error matches fs.ErrExist.
-func (v *Versioned) Replace(ctx context.Context, version string, data []byte) (string, error) {
-	input := &s3.PutObjectInput{Bucket: &v.bucket, Key: &v.key, Body: bytes.NewReader(data), IfMatch: &version}
+func (c s3Cloud) Bucket() *blob.Bucket { return c.bucket }
+
+func (s3Cloud) Status(err error) int {
+	if reply, ok := errors.AsType[*awshttp.ResponseError](err); ok {
+		return reply.HTTPStatusCode()
+	}
+	return 0
+}
+
+func (s3Cloud) Version(r *blob.Reader) string {
+	var object s3.GetObjectOutput
+	r.As(&object)
+	return aws.ToString(object.ETag)
+}
+
+func (c s3Cloud) Replace(ctx context.Context, key, version string, data []byte) (string, error) {
+	input := &s3.PutObjectInput{Bucket: &c.name, Key: &key, Body: bytes.NewReader(data), IfMatch: &version}
 	if version == "" {
 		input.IfMatch, input.IfNoneMatch = nil, aws.String("*")
 	}
-	object, err := v.client.PutObject(ctx, input)
-	if reply, ok := errors.AsType[*awshttp.ResponseError](err); ok {
-		if code := reply.HTTPStatusCode(); code == http.StatusPreconditionFailed || code == http.StatusConflict {
-			err = fs.ErrExist
-		}
-	}
+	object, err := c.client.PutObject(ctx, input)
 	if err != nil {
-		return "", v.store.wrap("write", v.name, err)
+		return "", err
 	}
 	return aws.ToString(object.ETag), nil
+}
+
+// remove takes one request, where gocloud's Delete takes two.
+func (c s3Cloud) remove(ctx context.Context, key string) error {
+	_, err := c.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &c.name, Key: &key})
+	return err
+}
+
+// abortTime is how long a cancelled upload may take to clean up.
+const abortTime = 10 * time.Second
+
+// BeforeWrite replaces gocloud's uploader, which buffers 16 MiB before its first
+// part, and aborts a cancelled upload with the cancelled context.
+func (c s3Cloud) BeforeWrite(as func(any) bool) error {
+	var uploader *transfermanager.Client
+	if !as(&uploader) {
+		return errors.New("gocloud's S3 driver does not show its uploader")
+	}
+	*uploader = *transfermanager.New(patientStart{c.client}, func(o *transfermanager.Options) {
+		o.PartSizeBytes, o.MultipartUploadThreshold, o.Concurrency = PartSize, PartSize, 1
+		o.FailTimeout = abortTime
+		o.RequestChecksumCalculation = c.client.Options().RequestChecksumCalculation
+	})
+	return nil
+}
+
+// patientStart outlasts a cancellation to hear a new upload's ID, which its abort needs.
+type patientStart struct{ *s3.Client }
+
+func (c patientStart) CreateMultipartUpload(ctx context.Context, in *s3.CreateMultipartUploadInput, options ...func(*s3.Options)) (*s3.CreateMultipartUploadOutput, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(abortTime, cancel) })()
+	return c.Client.CreateMultipartUpload(longer, in, options...)
 }

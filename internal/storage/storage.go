@@ -11,12 +11,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"path"
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"gocloud.dev/blob"
-	_ "gocloud.dev/blob/s3blob" // serves s3://
 	"gocloud.dev/gcerrors"
 
 	"github.com/dredge/dredge/internal/fault"
@@ -28,6 +29,7 @@ const OwnDir = ".hoodie/.dredge"
 // Store is a folder of a bucket.
 type Store struct {
 	bucket   *blob.Bucket
+	remote   *remote // nil on a local disk
 	prefix   string
 	location string
 }
@@ -41,40 +43,49 @@ type Entry struct {
 }
 
 // Open opens the folder at location, in any spelling that Normalize takes.
-func Open(ctx context.Context, location string) (*Store, error) {
+// The stores of one bucket share a client, so all but the first cost next to nothing.
+func Open(_ context.Context, location string) (*Store, error) {
 	location, err := Normalize(location)
 	if err != nil {
 		return nil, err
 	}
-	scheme, rest, remote := strings.Cut(location, "://")
-	if !remote {
+	scheme, rest, isURL := strings.Cut(location, "://")
+	if !isURL {
 		return New(blob.NewBucket(LocalDriver(location)), location), nil
 	}
-	if scheme != "s3" {
-		return nil, fault.Refusef("%s: %s: storage is not supported yet", location, scheme)
-	}
-	name, prefix, _ := strings.Cut(rest, "/")
-	bucket, err := blob.OpenBucket(ctx, "s3://"+name+s3Query())
+	host, prefix, _ := strings.Cut(rest, "/")
+	r, err := openRemote(scheme, host)
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", location, err)
 	}
-	return &Store{bucket: bucket, prefix: prefix, location: location}, nil
+	return &Store{bucket: r.Bucket(), remote: r, prefix: prefix, location: location}, nil
 }
 
-// New makes a store of a whole bucket, which location names in messages.
+// New makes a store of a whole bucket, which location names in messages. The
+// bucket is one of s3blob's, or behaves as LocalDriver does.
 func New(bucket *blob.Bucket, location string) *Store {
-	return &Store{bucket: bucket, location: location}
+	s := &Store{bucket: bucket, location: location}
+	if client := (*s3.Client)(nil); bucket.As(&client) {
+		s.remote = newRemote(s3Cloud{bucket, client, strings.TrimPrefix(location, "s3://")})
+	}
+	return s
 }
 
-// Close closes the bucket, which the stores from Sub share.
-func (s *Store) Close() error { return s.bucket.Close() }
+// Close ends the use of the store and of those from Sub. An object store's client
+// stays open for other stores.
+func (s *Store) Close() error {
+	if s.remote != nil {
+		return nil
+	}
+	return s.bucket.Close()
+}
 
 // Location is the folder's normalized location.
 func (s *Store) Location() string { return s.location }
 
 // Sub is the store of a folder inside this one.
 func (s *Store) Sub(dir string) *Store {
-	return &Store{bucket: s.bucket, prefix: join(s.prefix, dir), location: s.location + "/" + dir}
+	return &Store{bucket: s.bucket, remote: s.remote, prefix: join(s.prefix, dir), location: s.location + "/" + dir}
 }
 
 // key refuses names that leave the folder: they come from plans and tasks,
@@ -83,6 +94,10 @@ func (s *Store) key(name string) (string, error) {
 	key := join(s.prefix, name)
 	if key == "." || key != "" && !fs.ValidPath(key) {
 		return "", fault.Refusef("%s/%s is not a path inside the table", s.location, name)
+	}
+	// gocloud would escape these, and so name another object than Hudi does.
+	if s.remote != nil && (strings.Contains(key+"/", "../") || strings.ContainsFunc(key, func(r rune) bool { return r < ' ' })) {
+		return "", fault.Refusef("%q has a control character or a name that ends in two dots, which dredge cannot reach on object storage", s.location+"/"+name)
 	}
 	return key, nil
 }
@@ -95,13 +110,31 @@ func join(dir, name string) string {
 	return dir + "/" + name
 }
 
+func (s *Store) missing(err error) bool {
+	if s.remote != nil {
+		return s.remote.Status(err) == http.StatusNotFound
+	}
+	return gcerrors.Code(err) == gcerrors.NotFound
+}
+
+// lostRace reports whether the store turned a write down for its condition.
+func (s *Store) lostRace(err error) bool {
+	if s.remote != nil {
+		status := s.remote.Status(err)
+		return status == http.StatusPreconditionFailed || status == http.StatusConflict
+	}
+	return gcerrors.Code(err) == gcerrors.FailedPrecondition
+}
+
 func (s *Store) wrap(op, name string, err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case gcerrors.Code(err) == gcerrors.NotFound:
+	case s.remote != nil && (op == opWrite || op == opList) && s.missing(err):
+		// It is the bucket or the upload that is missing, and the message says which.
+	case s.missing(err):
 		err = fs.ErrNotExist
-	case gcerrors.Code(err) == gcerrors.FailedPrecondition && op == "write":
+	case s.remote == nil && op == opWrite && s.lostRace(err):
 		err = fs.ErrExist
 	case errors.Is(err, io.EOF): // a dropped connection must not pass for a file's end
 		err = errors.New(err.Error())
@@ -115,9 +148,10 @@ func (s *Store) Stat(ctx context.Context, name string) (Entry, error) {
 	if err != nil {
 		return Entry{}, err
 	}
+	count(opStat)
 	attrs, err := s.bucket.Attributes(ctx, key)
 	if err != nil {
-		return Entry{}, s.wrap("stat", name, err)
+		return Entry{}, s.wrap(opStat, name, err)
 	}
 	return Entry{Name: path.Base(name), Size: attrs.Size, ModTime: attrs.ModTime}, nil
 }
@@ -132,14 +166,17 @@ func (s *Store) List(ctx context.Context, dir string) ([]Entry, error) {
 		prefix += "/"
 	}
 	var entries []Entry
-	objects := s.bucket.List(&blob.ListOptions{Prefix: prefix, Delimiter: "/"})
+	objects := s.bucket.List(&blob.ListOptions{Prefix: prefix, Delimiter: "/", BeforeList: func(func(any) bool) error {
+		count(opList)
+		return nil
+	}})
 	for {
 		o, err := objects.Next(ctx)
 		if err == io.EOF { //nolint:errorlint // a wrapped one is a dropped connection
 			return entries, nil
 		}
 		if err != nil {
-			return nil, s.wrap("list", dir, err)
+			return nil, s.wrap(opList, dir, err)
 		}
 		// Hadoop marks a folder on S3 with an object of the folder's own name.
 		if name := strings.TrimSuffix(o.Key[len(prefix):], "/"); name != "" {
@@ -154,7 +191,14 @@ func (s *Store) Delete(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := s.wrap("delete", name, s.bucket.Delete(ctx, key)); !errors.Is(err, fs.ErrNotExist) {
+	remove := s.bucket.Delete
+	if s.remote != nil {
+		if c, ok := s.remote.Cloud.(s3Cloud); ok {
+			remove = c.remove
+		}
+	}
+	count(opDelete)
+	if err := s.wrap(opDelete, name, remove(ctx, key)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
@@ -175,5 +219,5 @@ func (s *Store) DeleteDir(ctx context.Context, dir string) error {
 			return err
 		}
 	}
-	return s.Delete(ctx, dir) // only a local disk has the folder itself
+	return s.Delete(ctx, dir) // a local disk and a hierarchical namespace have the folder itself
 }

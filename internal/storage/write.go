@@ -1,15 +1,23 @@
 package storage
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
+	"io/fs"
 
 	"gocloud.dev/blob"
 )
+
+// tokenKey is the metadata that tells which write made an object.
+const tokenKey = "dredgewrite"
 
 // Writer writes one file, which appears whole at Finish or not at all.
 type Writer struct {
 	store  *Store
 	name   string
+	token  string // set for a put-if-absent on an object store
+	ctx    context.Context
 	w      *blob.Writer
 	cancel context.CancelFunc
 	ended  bool
@@ -17,34 +25,81 @@ type Writer struct {
 
 // NewFile starts a file that must not exist when it is finished.
 func (s *Store) NewFile(ctx context.Context, name string) (*Writer, error) {
-	return s.newWriter(ctx, name, true)
+	return s.newWriter(ctx, name, true, -1)
 }
 
-func (s *Store) newWriter(ctx context.Context, name string, ifAbsent bool) (*Writer, error) {
+// newWriter takes the file's size, or -1 if that is not known.
+func (s *Store) newWriter(ctx context.Context, name string, ifAbsent bool, size int) (*Writer, error) {
 	key, err := s.key(name)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	w, err := s.bucket.NewWriter(ctx, key, &blob.WriterOptions{ContentType: "application/octet-stream", IfNotExist: ifAbsent})
-	if err != nil {
-		cancel()
-		return nil, s.wrap("write", name, err)
+	w := &Writer{store: s, name: name}
+	options := &blob.WriterOptions{ContentType: "application/octet-stream", IfNotExist: ifAbsent}
+	if s.remote != nil {
+		options.BufferSize, options.BeforeWrite = PartSize, s.remote.BeforeWrite
+		if size >= 0 && size < PartSize {
+			options.BufferSize = size + 1 // GCS would allocate a whole part
+		}
+		if ifAbsent {
+			w.token = rand.Text()
+			options.Metadata = map[string]string{tokenKey: w.token}
+		}
 	}
-	return &Writer{store: s, name: name, w: w, cancel: cancel}, nil
+	w.ctx, w.cancel = context.WithCancel(ctx)
+	count(opWrite)
+	if w.w, err = s.bucket.NewWriter(w.ctx, key, options); err != nil {
+		w.cancel()
+		return nil, s.wrap(opWrite, name, err)
+	}
+	return w, nil
 }
 
+// Write may already report that the file exists.
 func (w *Writer) Write(p []byte) (int, error) {
 	n, err := w.w.Write(p)
-	return n, w.store.wrap("write", w.name, err)
+	bytesWritten.Add(int64(n))
+	if err != nil && w.token != "" && w.store.lostRace(err) {
+		err = cmp.Or(w.settle(err), err)
+	}
+	return n, w.store.wrap(opWrite, w.name, err)
 }
 
 // Finish publishes the file durably.
 func (w *Writer) Finish() error {
 	defer w.cancel()
 	w.ended = true
-	return w.store.wrap("write", w.name, w.w.Close())
+	err := w.w.Close()
+	if err != nil && w.token != "" && w.ctx.Err() == nil {
+		err = w.settle(err)
+	}
+	return w.store.wrap(opWrite, w.name, err)
 }
+
+// settle finds out what became of a put-if-absent that failed. A client repeats
+// a request whose reply was lost, and then loses to its own first try. The content
+// cannot tell: two processes that claim a plan write the same empty file.
+func (w *Writer) settle(failure error) error {
+	key, err := w.store.key(w.name)
+	if err != nil {
+		return err
+	}
+	count(opStat)
+	switch attrs, err := w.store.bucket.Attributes(w.ctx, key); {
+	case err != nil:
+		return failure // a passing fault, whoever wrote it
+	case attrs.Metadata[tokenKey] == w.token:
+		return nil
+	default:
+		return existsError{failure}
+	}
+}
+
+// existsError is the failure of a write whose file another has made.
+type existsError struct{ cause error }
+
+func (e existsError) Error() string   { return fs.ErrExist.Error() }
+func (e existsError) Unwrap() []error { return []error{fs.ErrExist, e.cause} }
 
 // Abort drops the file. After Finish it does nothing, so it can be deferred.
 func (w *Writer) Abort() {
@@ -66,7 +121,7 @@ func (s *Store) Put(ctx context.Context, name string, data []byte) error {
 }
 
 func (s *Store) write(ctx context.Context, name string, data []byte, ifAbsent bool) error {
-	w, err := s.newWriter(ctx, name, ifAbsent)
+	w, err := s.newWriter(ctx, name, ifAbsent, len(data))
 	if err != nil {
 		return err
 	}
@@ -88,5 +143,6 @@ func (s *Store) Copy(ctx context.Context, to, from string) error {
 	if err != nil {
 		return err
 	}
-	return s.wrap("copy", from, s.bucket.Copy(ctx, toKey, fromKey, nil))
+	count(opCopy)
+	return s.wrap(opCopy, from, s.bucket.Copy(ctx, toKey, fromKey, nil))
 }

@@ -1,0 +1,77 @@
+package storage
+
+import (
+	"context"
+	"os"
+	"sync"
+
+	"gocloud.dev/blob"
+
+	"github.com/dredge/dredge/internal/fault"
+)
+
+// PartSize is how much of a file goes to an object store in one request. It is
+// the least that S3 allows, since a writer holds up to three parts in memory.
+const PartSize = 5 << 20
+
+// Cloud is a bucket of an object store, with what gocloud's portable API lacks.
+type Cloud interface {
+	Bucket() *blob.Bucket
+	// Status gives the HTTP status behind an error, or 0. gocloud's own codes
+	// take a denial or a redirect for a missing file.
+	Status(error) int
+	// Version tells the object that r reads from any other of its name.
+	Version(r *blob.Reader) string
+	// Replace writes a small object if it is at version, where "" means absent,
+	// and gives the new version.
+	Replace(ctx context.Context, key, version string, data []byte) (string, error)
+	// BeforeWrite adjusts an upload, as blob.WriterOptions describes.
+	BeforeWrite(as func(any) bool) error
+}
+
+// Provider opens the buckets of one URL scheme.
+type Provider struct {
+	// Open is given a URL's host, and a context that never ends.
+	Open func(ctx context.Context, host string) (Cloud, error)
+	// Endpoint lists the environment variables that can name another server.
+	Endpoint []string
+}
+
+var providers = map[string]Provider{}
+
+// Register serves a scheme, as Normalize spells it. Call it from init. The SDKs
+// for GCS and Azure are large, so only programs that import their packages link them.
+func Register(scheme string, p Provider) { providers[scheme] = p }
+
+// remote is a bucket that all its stores share, for the life of the process.
+type remote struct {
+	Cloud
+	conditional verdict
+}
+
+func newRemote(c Cloud) *remote {
+	return &remote{Cloud: c, conditional: verdict{turn: make(chan struct{}, 1)}}
+}
+
+// remotes holds a func() (*remote, error) for each bucket.
+var remotes sync.Map
+
+func openRemote(scheme, host string) (*remote, error) {
+	p, ok := providers[scheme]
+	if !ok {
+		return nil, fault.Refusef("this program was built without %s: storage", scheme)
+	}
+	id := scheme + "://" + host
+	for _, name := range p.Endpoint {
+		id += " " + os.Getenv(name)
+	}
+	open, _ := remotes.LoadOrStore(id, sync.OnceValues(func() (*remote, error) {
+		c, err := p.Open(context.Background(), host)
+		if err != nil {
+			remotes.Delete(id) // the next caller tries again
+			return nil, err
+		}
+		return newRemote(c), nil
+	}))
+	return open.(func() (*remote, error))()
+}

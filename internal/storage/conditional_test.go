@@ -1,0 +1,84 @@
+package storage_test
+
+import (
+	"errors"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/dredge/dredge/internal/fault"
+	"github.com/dredge/dredge/internal/storage"
+	"github.com/dredge/dredge/internal/storage/s3test"
+)
+
+// interceptedS3 opens a table on a server whose requests go to intercept first,
+// which reports whether it has answered.
+func interceptedS3(t *testing.T, intercept func(http.ResponseWriter, *http.Request) bool) *storage.Store {
+	fake := s3test.Handler(t, "lake")
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !intercept(w, r) {
+			fake.ServeHTTP(w, r)
+		}
+	}))
+	t.Cleanup(server.Close)
+	s3test.Use(t, server.URL)
+	return open(t, "s3://lake/trips")
+}
+
+func TestStoreWithoutPutIfAbsentIsNamed(t *testing.T) {
+	ignoreOn := func(method string) func(http.ResponseWriter, *http.Request) bool {
+		return func(_ http.ResponseWriter, r *http.Request) bool {
+			if r.Method == method {
+				r.Header.Del("If-None-Match")
+			}
+			return false
+		}
+	}
+	for want, intercept := range map[string]func(http.ResponseWriter, *http.Request) bool{
+		"ignores put-if-absent (If-None-Match) on a single put":       ignoreOn(http.MethodPut),
+		"ignores put-if-absent (If-None-Match) on a multipart upload": ignoreOn(http.MethodPost),
+		"does not implement put-if-absent": func(w http.ResponseWriter, r *http.Request) bool {
+			if r.Header.Get("If-None-Match") == "" {
+				return false
+			}
+			w.WriteHeader(http.StatusNotImplemented)
+			return true
+		},
+	} {
+		s := interceptedS3(t, intercept)
+		for _, s := range []*storage.Store{s, open(t, "s3://lake/fares")} {
+			if err := s.CheckConditional(t.Context()); !errors.Is(err, fault.ErrRefused) || !strings.Contains(err.Error(), s.Location()+" "+want) {
+				t.Errorf("got %v, want a refusal that says %q", err, want)
+			}
+			if left := names(t, s, ""); left != nil {
+				t.Errorf("the probe left %q", left)
+			}
+		}
+	}
+}
+
+func TestOnlyAFinishedProbeIsRemembered(t *testing.T) {
+	var denying atomic.Bool
+	denying.Store(true)
+	s := interceptedS3(t, func(w http.ResponseWriter, r *http.Request) bool {
+		denied := denying.Load() && r.URL.Query().Has("uploads")
+		if denied {
+			w.WriteHeader(http.StatusForbidden)
+		}
+		return denied
+	})
+	if err := s.CheckConditional(t.Context()); err == nil || fault.Permanent(err) || !strings.Contains(err.Error(), "403") {
+		t.Errorf("got %v, want a passing fault that names the denial", err)
+	}
+	denying.Store(false)
+	must(t, s.CheckConditional(t.Context()))
+	before := storage.Requests()
+	must(t, open(t, "s3://lake/fares").CheckConditional(t.Context()))
+	must(t, open(t, t.TempDir()).CheckConditional(t.Context()))
+	if after := storage.Requests(); !maps.Equal(before, after) {
+		t.Errorf("requests went from %v to %v", before, after)
+	}
+}
