@@ -110,8 +110,6 @@ func TestReadPropertiesRejects(t *testing.T) {
 		filepath.Join(dir, "missing"):           "missing",
 		dir:                                     "directory",
 		write(t, dir, "binary", "PAR1\x00\x01"): "not text",
-		write(t, dir, "escape", "a=b\nc=\\u12"): "Line 2",
-		write(t, dir, "nested", "include=base.properties"):        "include=",
 		write(t, dir, "huge", strings.Repeat("#", maxFileSize+1)): "16 MiB",
 	} {
 		_, err := ReadProperties(file)
@@ -170,14 +168,14 @@ func TestReadFileRejects(t *testing.T) {
 	for text, mention := range map[string]string{
 		"tables: [{path: /a, pattern: /b}]":                     "either a path or a pattern",
 		"tables: [{path: /a}, {path: 'file:/a/'}]":              "entry already",
-		"tables: [{paht: /a}]":                                  "paht is not one of",
+		"tables: [{paht: /a}]":                                  "did you mean path?",
 		"tables: [/a]":                                          "a path or a pattern",
 		"tables: [{pattern: '/a/['}]":                           "syntax error",
 		"tables: [{pattern: '/a/**/b'}]":                        "**",
 		"tables: [{path: /a, props: absent}]":                   "absent",
 		"tables: [{path: /a, overrides: {" + commits + ": x}}]": commits,
 		"overrides: [a=b]":                                      "key: value",
-		"lease: {a: b}":                                         "line 1: lease",
+		"lease: {a: b}":                                         `dredge.yaml:1: "lease" must be a value`,
 		"lease: 1s\n---\nlease: 2s":                             "one YAML document",
 		"tables:\n\t- path: /a":                                 "a tab",
 		"lease=1s":                                              "name: value",

@@ -1,18 +1,15 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/storage"
+	"github.com/dredge/dredge/internal/suggest"
 )
 
 // File is a YAML settings file. The zero File has no settings.
@@ -21,7 +18,8 @@ type File struct {
 	// for the command line to check and apply.
 	Flags map[string][]string
 
-	global   map[string]string
+	places   map[string]place // of the Flags
+	global   entry
 	paths    map[string]entry
 	patterns []entry
 }
@@ -29,138 +27,24 @@ type File struct {
 // entry is the settings of one table, or of those that match a pattern.
 type entry struct {
 	pattern pattern
-	props   map[string]string
-	exclude bool
+	// Entries that name one file share its props.
+	props, overrides map[string]string
+	exclude          bool
 }
-
-// The YAML's shape.
-type (
-	fileYAML struct {
-		Props     string               `yaml:"props"`
-		Overrides map[string]string    `yaml:"overrides"`
-		Tables    []entryYAML          `yaml:"tables"`
-		Flags     map[string]yaml.Node `yaml:",inline"`
-	}
-	entryYAML struct {
-		Path      string            `yaml:"path"`
-		Pattern   string            `yaml:"pattern"`
-		Props     string            `yaml:"props"`
-		Overrides map[string]string `yaml:"overrides"`
-		Exclude   bool              `yaml:"exclude"`
-	}
-)
 
 // ReadFile reads a YAML settings file and the properties files that it names.
-// Relative paths in it start at its own folder.
+// Each is local or on object storage, and relative paths start at the file's own
+// folder. The same files give deeply equal results.
+//
+// It gives up on a file that takes 15 seconds to read.
 func ReadFile(name string) (File, error) {
-	text, err := readText(name)
-	if err != nil {
-		return File{}, err
-	}
-	f, err := parseFile(text, filepath.Dir(name))
-	if err != nil {
-		return File{}, fault.Usagef("%s: %w", name, err)
-	}
-	return f, nil
+	r := newReader()
+	defer r.close()
+	return r.file(name)
 }
 
-func parseFile(text []byte, dir string) (File, error) {
-	doc, err := decodeYAML(text)
-	if err != nil {
-		return File{}, err
-	}
-	f := File{Flags: map[string][]string{}, paths: map[string]entry{}}
-	for name, node := range doc.Flags {
-		if f.Flags[name], err = flagValues(name, node, dir); err != nil {
-			return File{}, err
-		}
-	}
-	if f.global, err = readLayer(resolve(dir, doc.Props), doc.Overrides); err != nil {
-		return File{}, err
-	}
-	for i, e := range doc.Tables {
-		if err := f.add(e, dir); err != nil {
-			return File{}, fmt.Errorf("entry %d of tables: %w", i+1, err)
-		}
-	}
-	return f, nil
-}
-
-// plainWords rewords the decoder's errors for someone who knows no Go.
-var plainWords = strings.NewReplacer(
-	"character that cannot start any token", "a character that YAML does not allow there, such as a tab or a backtick",
-	"cannot unmarshal", "cannot read",
-	"into config.fileYAML", "as settings of the form name: value",
-	"into []config.entryYAML", "as a list of table entries",
-	"into config.entryYAML", "as a table entry with a path or a pattern",
-	"not found in type config.entryYAML", "is not one of path, pattern, props, overrides and exclude",
-	"into map[string]string", "as lines of the form key: value",
-)
-
-func decodeYAML(text []byte) (fileYAML, error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	decoder.KnownFields(true)
-	var doc fileYAML
-	if err := decoder.Decode(&doc); err != nil && !errors.Is(err, io.EOF) {
-		return doc, errors.New(plainWords.Replace(err.Error()))
-	}
-	for {
-		var more any
-		err := decoder.Decode(&more)
-		if errors.Is(err, io.EOF) {
-			return doc, nil
-		}
-		if err != nil || more != nil {
-			return doc, errors.New("it must hold one YAML document, not several")
-		}
-	}
-}
-
-func flagValues(name string, node yaml.Node, dir string) ([]string, error) {
-	var values []string
-	if node.Decode(&values) != nil {
-		values = make([]string, 1)
-		if node.Decode(&values[0]) != nil {
-			return nil, fmt.Errorf("line %d: %s must be a value or a list of values", node.Line, name)
-		}
-	}
-	if name == "table" || name == "tables-under" || name == "data-dir" {
-		for i, v := range values {
-			values[i] = resolve(dir, v)
-		}
-	}
-	return values, nil
-}
-
-func (f *File) add(e entryYAML, dir string) error {
-	if (e.Path == "") == (e.Pattern == "") {
-		return errors.New("it must have either a path or a pattern")
-	}
-	props, err := readLayer(resolve(dir, e.Props), e.Overrides)
-	if err != nil {
-		return err
-	}
-	if e.Pattern != "" {
-		p, err := parsePattern(dir, e.Pattern)
-		f.patterns = append(f.patterns, entry{pattern: p, props: props, exclude: e.Exclude})
-		return err
-	}
-	location, err := storage.Normalize(resolve(dir, e.Path))
-	if _, twice := f.paths[location]; twice {
-		return fmt.Errorf("%s has an entry already", location)
-	}
-	f.paths[location] = entry{props: props, exclude: e.Exclude}
-	return err
-}
-
-var urlPattern = regexp.MustCompile(`^\w+:/`)
-
-func resolve(dir, name string) string {
-	if name == "" || filepath.IsAbs(name) || urlPattern.MatchString(name) {
-		return name
-	}
-	return filepath.Join(dir, name)
-}
+// Where gives the file and line that set one of Flags, as "dredge.yaml:3".
+func (f File) Where(flag string) string { return f.places[flag].String() }
 
 // Table gives the settings of the table at a normalized location. From weakest
 // to strongest, they are the file's global ones, global, those of the matching
@@ -171,11 +55,203 @@ func (f File) Table(location string, global, top map[string]string) (Table, erro
 
 // Properties gives the keys that Table reads, and all others, unchecked.
 func (f File) Properties(location string, global, top map[string]string) map[string]string {
-	layers := []map[string]string{f.global, global}
+	layers := []map[string]string{f.global.props, f.global.overrides, global}
 	for _, e := range f.patterns {
 		if e.pattern.covers(location) {
-			layers = append(layers, e.props)
+			layers = append(layers, e.props, e.overrides)
 		}
 	}
-	return layer(append(layers, f.paths[location].props, top)...)
+	own := f.paths[location]
+	return merge(append(layers, own.props, own.overrides, top)...)
+}
+
+// fileReader turns a document into a File.
+type fileReader struct {
+	*reader
+	document
+	dir    string
+	result File
+}
+
+func (r *reader) file(name string) (File, error) {
+	name, dir, err := locate(name)
+	if err != nil {
+		return File{}, err
+	}
+	text, err := r.text(name)
+	if err != nil {
+		return File{}, err
+	}
+	fr := fileReader{reader: r, document: document{name: name}, dir: dir}
+	fr.result = File{Flags: map[string][]string{}, places: map[string]place{}, paths: map[string]entry{}}
+	if err := fr.read(text); err != nil {
+		return File{}, err
+	}
+	return fr.result, nil
+}
+
+func (r *fileReader) read(text string) error {
+	root, err := r.parse(text)
+	if err != nil {
+		return err
+	}
+	fields, err := r.fields(root, "settings must have the form name: value, with a space after the colon")
+	if err != nil {
+		return err
+	}
+	if r.result.global, err = r.settings(fields); err != nil {
+		return err
+	}
+	for _, f := range fields {
+		switch f.name {
+		case "props", "overrides":
+		case "tables":
+			for _, n := range items(f.value) {
+				if err := r.addTable(n); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := r.addFlag(f); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// The flags whose values are paths: of tables, and on this machine.
+var (
+	tableFlags = []string{"table", "tables-under"}
+	localFlags = []string{"data-dir"}
+)
+
+func (r *fileReader) addFlag(f field) error {
+	values, err := f.list()
+	if err != nil && suggest.Typo(f.name, []string{"tables", "overrides"}) != "" && f.name != "table" {
+		return f.at.errorf("unknown setting %q%s", f.name, suggest.Hint(f.name, []string{"tables", "overrides"}))
+	}
+	local := slices.Contains(localFlags, f.name)
+	for i, value := range values {
+		if local || slices.Contains(tableFlags, f.name) {
+			values[i] = resolve(r.dir, value)
+		}
+		if local && urlPattern.MatchString(values[i]) {
+			return f.at.errorf("%s would be %s, but must be on this machine; give an absolute path", f.name, values[i])
+		}
+	}
+	r.result.Flags[f.name], r.result.places[f.name] = values, f.at
+	return err
+}
+
+var entryKeys = []string{"path", "pattern", "props", "overrides", "exclude"}
+
+func (r *fileReader) addTable(n *yaml.Node) error {
+	fields, err := r.fields(n, "an entry of tables must have a path or a pattern, as in - path: /data/trips")
+	if err != nil {
+		return err
+	}
+	e, err := r.settings(fields)
+	if err != nil {
+		return err
+	}
+	var path, glob string
+	for _, f := range fields {
+		switch f.name {
+		case "props", "overrides":
+		case "path":
+			path, err = f.text()
+		case "pattern":
+			glob, err = f.text()
+		case "exclude":
+			e.exclude, err = f.truth()
+		default:
+			hint := suggest.Hint(f.name, entryKeys)
+			if strings.Contains(f.name, ".") {
+				hint = "; put a table's setting under overrides"
+			}
+			err = f.at.errorf("%.200q is not one of %s%s", f.name, strings.Join(entryKeys, ", "), hint)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := r.add(e, path, glob); err != nil {
+		return r.at(n).errorf("%w", err)
+	}
+	return nil
+}
+
+func (r *fileReader) add(e entry, path, glob string) (err error) {
+	if (path == "") == (glob == "") {
+		return errors.New("an entry of tables must have either a path or a pattern")
+	}
+	if glob != "" {
+		e.pattern, err = parsePattern(r.dir, glob)
+		r.result.patterns = append(r.result.patterns, e)
+		return err
+	}
+	location, err := storage.Normalize(resolve(r.dir, path))
+	if _, twice := r.result.paths[location]; twice {
+		return fmt.Errorf("%s has an entry already; join the two", location)
+	}
+	r.result.paths[location] = e
+	return err
+}
+
+// settings reads the props and overrides among fields.
+func (r *fileReader) settings(fields []field) (entry, error) {
+	base, top := &layer{}, newLayer()
+	for _, f := range fields {
+		switch f.name {
+		case "props":
+			name, err := f.text()
+			if err != nil {
+				return entry{}, err
+			}
+			if base, err = r.properties(resolve(r.dir, name)); err != nil {
+				return entry{}, fmt.Errorf("%s: %w", f.at, err)
+			}
+		case "overrides":
+			if err := r.overrides(top, "", f.value); err != nil {
+				return entry{}, err
+			}
+			top.check()
+		}
+	}
+	return entry{props: base.props, overrides: top.props}, base.under(top)
+}
+
+// maxKeySize keeps nested keys from multiplying a long prefix.
+const maxKeySize = 256
+
+// overrides joins nested keys with dots, and a list's values with commas.
+func (r *fileReader) overrides(into *layer, prefix string, n *yaml.Node) error {
+	fields, err := r.fields(n, "overrides must be lines of the form key: value")
+	if err != nil {
+		return err
+	}
+	for _, f := range fields {
+		key := prefix + f.name
+		switch earlier, twice := into.places[key]; {
+		case len(key) > maxKeySize:
+			return f.at.errorf("this key is longer than the limit of %d bytes; check the indentation", maxKeySize)
+		case strings.Contains(key, "="):
+			return f.at.errorf("overrides must be lines of the form key: value, not key=value")
+		case key == "include":
+			return f.at.errorf("include works only in a properties file; name the file with props")
+		case f.value.Kind == yaml.MappingNode:
+			err = r.overrides(into, key+".", f.value)
+		case twice:
+			return f.at.errorf("%q is set on line %d already; keep one of them", key, earlier.line)
+		default:
+			var values []string
+			values, err = f.list()
+			into.set(key, strings.Join(values, ","), f.at)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

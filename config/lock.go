@@ -48,7 +48,7 @@ func (v *values) lock() Lock {
 			CA: text("nats.tls.ca"), Cert: text("nats.tls.cert"), Key: text("nats.tls.key"),
 		},
 		FilePath:     text("filesystem.path"),
-		FileExpiry:   time.Duration(min(v.integer(prefix+"filesystem.expire", 0, 0), 1e8)) * time.Minute,
+		FileExpiry:   time.Duration(min(v.integer(prefix+"filesystem.expire", 0), 1e8)) * time.Minute,
 		ZooKeeperURL: text("zookeeper.url"), ZooKeeperPath: text("zookeeper.base_path"), ZooKeeperKey: text("zookeeper.lock_key"),
 		DynamoTable: text("dynamodb.table"), DynamoKey: text("dynamodb.partition_key"),
 		DynamoRegion: text("dynamodb.region"), DynamoEndpoint: text("dynamodb.endpoint_url"),

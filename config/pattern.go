@@ -31,7 +31,7 @@ func parsePattern(dir, text string) (pattern, error) {
 	p := pattern{root: root, globs: strings.FieldsFunc(globs, func(r rune) bool { return r == '/' })}
 	for i, glob := range p.globs {
 		if _, err := path.Match(glob, ""); err != nil {
-			return pattern{}, fmt.Errorf("the pattern %q: %w", text, err)
+			return pattern{}, fmt.Errorf("the pattern %q: %w; close each [ with ]", text, err)
 		}
 		if strings.Contains(glob, "**") && i < len(p.globs)-1 {
 			return pattern{}, fmt.Errorf("the pattern %q has ** before its end; write one * for each folder", text)

@@ -1,106 +1,103 @@
 package config
 
 import (
-	"bytes"
-	"io"
-	"maps"
-	"os"
+	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
-
-	"github.com/magiconair/properties"
-	"golang.org/x/text/encoding/charmap"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/dredge/dredge/internal/fault"
 )
 
-const maxFileSize = 16 << 20
+// The limits of one properties file's includes.
+const (
+	maxIncludeDepth = 16
+	maxIncludes     = 100
+)
 
 // ReadProperties reads a Java properties file, if file is not empty, applies
-// overrides of the form "key=value", and checks each value. It leaves ${…} as
-// it is.
+// overrides of the form "key=value", and checks each value. The file is local or
+// on object storage. A line "include=other" stands for the lines of that file,
+// as in Hudi. It leaves ${…} as it is.
+//
+// It gives up on a file that takes 15 seconds to read.
 func ReadProperties(file string, overrides ...string) (map[string]string, error) {
-	top := map[string]string{}
+	top := newLayer()
 	for _, override := range overrides {
 		key, value, ok := strings.Cut(override, "=")
 		if key = strings.TrimSpace(key); !ok || key == "" {
 			return nil, fault.Usagef("the setting %q must have the form key=value", override)
 		}
-		top[key] = value
+		top.props[key] = value
 	}
-	return readLayer(file, top)
+	top.check()
+	r := newReader()
+	defer r.close()
+	base, err := r.properties(file)
+	if err != nil {
+		return nil, err
+	}
+	return merge(base.props, top.props), base.under(top)
 }
 
-func readLayer(file string, overrides map[string]string) (map[string]string, error) {
-	var props map[string]string
-	if file != "" {
-		text, err := readText(file)
-		if err != nil {
+// properties gives a file's layer, which the caller must not change. With no name it is empty.
+func (r *reader) properties(name string) (*layer, error) {
+	if l := r.layers[name]; l != nil {
+		return l, nil
+	}
+	in := inclusion{reader: r, into: newLayer()}
+	if name != "" {
+		if err := in.read(name); err != nil {
 			return nil, err
 		}
-		parsed, err := (&properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}).LoadBytes(text)
-		if err != nil {
-			return nil, fault.Usagef("%s: %w", file, err)
-		}
-		if props = parsed.Map(); props["include"] != "" {
-			return nil, fault.Usagef("%s: include= is not supported yet; copy the settings of %s into this file", file, props["include"])
-		}
+		in.into.check()
 	}
-	props = layer(props, overrides)
-	return props, checkLayer(props)
+	r.layers[name] = in.into
+	return in.into, nil
 }
 
-// layer merges settings, of which the later win, also over another spelling of
-// the same key.
-func layer(layers ...map[string]string) map[string]string {
-	merged := map[string]string{}
-	for _, l := range layers {
-		set := map[string]bool{}
-		for key := range l {
-			set[firstSpelling(key)] = true
-		}
-		maps.DeleteFunc(merged, func(key, _ string) bool { return set[firstSpelling(key)] })
-		maps.Copy(merged, l)
-	}
-	return merged
+// inclusion reads a properties file and those that it includes.
+type inclusion struct {
+	*reader
+	into *layer
+	// chain holds the files that are being read, the outermost first.
+	chain          []string
+	includes, size int
 }
 
-func firstSpelling(key string) string {
-	for _, spellings := range [][]string{payloadKeys, failedWritesKeys, cleanTriggerKeys, incrementalKeys} {
-		if slices.Contains(spellings, key) {
-			return spellings[0]
-		}
+func (in *inclusion) read(name string) error {
+	name, dir, err := locate(name)
+	switch {
+	case err != nil:
+		return err
+	case slices.Contains(in.chain, name):
+		return fault.Usagef("%s includes itself; remove one of these include lines", name)
+	case len(in.chain) > maxIncludeDepth:
+		return fault.Usagef("includes are nested more than %d deep, which is the limit; join some of the files", maxIncludeDepth)
+	case in.includes > maxIncludes:
+		return fault.Usagef("there are more than %d includes, which is the limit; join some of the files", maxIncludes)
 	}
-	return strings.Replace(key, "hoodie.cleaner.", "hoodie.clean.", 1)
-}
-
-// readText gives a settings file as UTF-8 with Unix line ends. It takes UTF-8,
-// UTF-16 with a byte-order mark, and Latin-1, which Java writes.
-func readText(file string) ([]byte, error) {
-	f, err := os.Open(file)
+	text, err := in.text(name)
 	if err != nil {
-		return nil, fault.Usagef("read settings: %w", err)
+		return err
 	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
-	if err != nil {
-		return nil, fault.Usagef("read settings: %w", err)
+	if in.size += len(text); in.size > maxFileSize && len(in.chain) > 0 {
+		return fault.Usagef("the files are together larger than the limit of %d MiB; include fewer", maxFileSize>>20)
 	}
-	if len(data) > maxFileSize {
-		return nil, fault.Usagef("%s is too large for a settings file: the limit is %d MiB", file, maxFileSize>>20)
+	in.chain = append(in.chain, name)
+	defer func() { in.chain = in.chain[:len(in.chain)-1] }()
+	for p := range parseProperties(text) {
+		at := place{name, p.line}
+		switch {
+		case p.key != "include":
+			in.into.set(p.key, p.value, at)
+		case p.value == "":
+			return at.errorf("include names no file; write include=FILE")
+		default:
+			in.includes++
+			if err := in.read(resolve(dir, p.value)); err != nil {
+				return fmt.Errorf("%s: %w", at, err)
+			}
+		}
 	}
-	unmarked := unicode.UTF8.NewDecoder()
-	if !utf8.Valid(data) {
-		unmarked = charmap.Windows1252.NewDecoder() // Latin-1, and more
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(unmarked), data)
-	if err != nil || bytes.IndexByte(text, 0) >= 0 {
-		return nil, fault.Usagef("%s is not text; save it as UTF-8", file)
-	}
-	// A no-break space, pasted from a web page, would hide the key before it.
-	// Joined files leave byte-order marks in the middle.
-	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ", "\ufeff", "").Replace(string(text))), nil
+	return nil
 }

@@ -1,6 +1,9 @@
 package config
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 // Retention says how much of a table's past to keep, as its writers set it.
 type Retention struct {
@@ -29,38 +32,36 @@ const (
 
 func (v *values) retention() Retention {
 	var r Retention
-	var names, implied []string
+	const byCommits = "KEEP_LATEST_COMMITS"
+	var implied []string
 	for _, p := range []struct {
-		name, key    string
-		count        *int
-		unset, least int
+		name, key string
+		count     *int
+		least     int64
 	}{
-		{"KEEP_LATEST_COMMITS", "commits.retained", &r.Commits, 10, 0},
-		{"KEEP_LATEST_BY_HOURS", "hours.retained", &r.Hours, 24, 0},
-		{"KEEP_LATEST_FILE_VERSIONS", "fileversions.retained", &r.Versions, 3, 1},
+		{byCommits, "hoodie.clean.commits.retained", &r.Commits, 0},
+		{"KEEP_LATEST_BY_HOURS", "hoodie.clean.hours.retained", &r.Hours, 0},
+		{"KEEP_LATEST_FILE_VERSIONS", "hoodie.clean.fileversions.retained", &r.Versions, 1},
 	} {
-		key := v.cleanKey(p.key)
-		*p.count = v.integer(key, p.unset, p.least)
-		names = append(names, p.name)
-		if v.text(key) != "" {
+		*p.count = v.integer(p.key, p.least)
+		if v.given(p.key) != "" {
 			implied = append(implied, p.name)
 		}
 	}
-	byCommits := names[0]
 	r.Given = len(implied) > 0
 	if len(implied) != 1 {
 		implied = []string{byCommits}
 	}
-	r.Policy = v.choice(v.cleanKey("policy"), implied[0], names)
-	r.BeyondSavepoints = v.flag("hoodie.archive.beyond.savepoint", false)
-	r.CleanCommits = v.integer(v.spelling(cleanTriggerKeys...), 1, 0)
-	r.Incremental = v.flag(v.spelling(incrementalKeys...), true)
-	r.MetadataFollows = v.flag("hoodie.metadata.derive.from.datatable.clean.policy", true)
+	r.Policy = cmp.Or(v.choice("hoodie.clean.policy"), implied[0])
+	r.BeyondSavepoints = v.flag("hoodie.archive.beyond.savepoint")
+	r.CleanCommits = v.integer("hoodie.clean.trigger.max.commits", 0)
+	r.Incremental = v.flag("hoodie.clean.incremental.enabled")
+	r.MetadataFollows = v.flag("hoodie.metadata.derive.from.datatable.clean.policy")
 
-	r.MinCommits, r.MaxCommits = v.integer(minCommitsKey, 20, 1), v.integer(maxCommitsKey, 30, 1)
+	r.MinCommits, r.MaxCommits = v.integer(minCommitsKey, 1), v.integer(maxCommitsKey, 1)
 	// Hudi's writers start with any two limits under the other policies.
 	if !v.partial && r.Policy == byCommits && r.MaxCommits > 0 && r.MaxCommits <= r.MinCommits {
-		if v.text(maxCommitsKey) != "" {
+		if v.given(maxCommitsKey) != "" {
 			v.reject(maxCommitsKey, fmt.Sprintf("above %s (%d)", minCommitsKey, r.MinCommits))
 		} else {
 			v.reject(minCommitsKey, fmt.Sprintf("below %s (%d)", maxCommitsKey, r.MaxCommits))
@@ -69,31 +70,12 @@ func (v *values) retention() Retention {
 	return r
 }
 
-func (v *values) cleanKey(suffix string) string {
-	return v.spelling("hoodie.clean."+suffix, "hoodie.cleaner."+suffix)
-}
-
-// spelling gives the first of keys that is set, or else the last.
-func (v *values) spelling(keys ...string) string {
-	for _, key := range keys {
-		if v.text(key) != "" {
-			return key
-		}
-	}
-	return keys[len(keys)-1]
-}
-
 const concurrencyKey, nonBlocking = "hoodie.write.concurrency.mode", "NON_BLOCKING_CONCURRENCY_CONTROL"
 
 // lazyWriters reports whether writers keep heartbeats, and leave failed writes
 // to the cleaner. Several writers imply it.
 func (v *values) lazyWriters() bool {
-	mode := v.choice(concurrencyKey, "SINGLE_WRITER",
-		[]string{"SINGLE_WRITER", "OPTIMISTIC_CONCURRENCY_CONTROL", nonBlocking})
-	unset := "LAZY"
-	if mode == "SINGLE_WRITER" {
-		unset = "EAGER"
-	}
-	key := v.spelling(failedWritesKeys...)
-	return v.choice(key, unset, []string{"EAGER", "LAZY", "NEVER"}) == "LAZY"
+	several := v.choice(concurrencyKey) != "SINGLE_WRITER"
+	policy := v.choice("hoodie.clean.failed.writes.policy")
+	return policy == "LAZY" || policy == "" && several
 }

@@ -51,7 +51,7 @@ func TestBadRetention(t *testing.T) {
 		"cleaner.fileversions.retained=0":                `hoodie.cleaner.fileversions.retained is "0"`,
 		"clean.commits.retained=-1":                      `hoodie.clean.commits.retained is "-1"`,
 		"clean.policy=KEEP_ALL":                          "one of KEEP_LATEST_COMMITS",
-		"compaction.strategy=com.example.Own":            "Hudi's own classes",
+		"compaction.strategy=com.example.Own":            "a list of LogFileSizeBased",
 		"compaction.strategy=PartitionRegexBased":        "hoodie.compaction.partition.path.regex",
 		"compaction.partition.path.regex=(?<=a)b":        "no lookaround",
 		"compaction.target.io=lots":                      "a whole number",

@@ -1,10 +1,7 @@
 package config
 
 import (
-	"cmp"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 )
 
@@ -27,63 +24,44 @@ type Metadata struct {
 	DelegatesCompaction, DelegatesLogCompaction bool
 }
 
-var triggers = []string{"NUM_COMMITS", "NUM_COMMITS_AFTER_LAST_REQUEST", "TIME_ELAPSED", "NUM_AND_TIME", "NUM_OR_TIME"}
-
-func (v *values) trigger(prefix string, commits, seconds int) Trigger {
+func (v *values) trigger(prefix string) Trigger {
 	return Trigger{
-		Strategy: v.choice(prefix+"trigger.strategy", triggers[0], triggers),
-		Commits:  v.integer(prefix+"max.delta.commits", commits, 1),
-		Elapsed:  time.Duration(v.integer(prefix+"max.delta.seconds", seconds, 0)) * time.Second,
+		Strategy: v.choice(prefix + "trigger.strategy"),
+		Commits:  v.integer(prefix+"max.delta.commits", 1),
+		Elapsed:  time.Duration(v.integer(prefix+"max.delta.seconds", 0)) * time.Second,
 	}
 }
 
 func (v *values) metadata() Metadata {
 	const (
+		compact = "hoodie.metadata.compact."
 		manager = "hoodie.metadata.table.service.manager."
-		commits = 10
 		// neverCommits and above is how a writer is told not to compact.
 		neverCommits = 1000
 	)
 	m := Metadata{
-		Trigger:       v.trigger("hoodie.metadata.compact.", commits, 7200),
-		LogCompaction: v.flag("hoodie.metadata.log.compaction.enable", false),
-		LogBlocks:     v.integer("hoodie.metadata.log.compaction.blocks.threshold", 5, 1),
+		Trigger:       v.trigger(compact),
+		LogCompaction: v.flag("hoodie.metadata.log.compaction.enable"),
+		LogBlocks:     v.integer("hoodie.metadata.log.compaction.blocks.threshold", 1),
 	}
 	if m.Trigger.Commits >= neverCommits {
-		m.Trigger.Commits = commits
+		m.Trigger.Commits = new(values).trigger(compact).Commits
 	}
 	// Who schedules changes nothing for dredge, which does whatever is due.
-	v.actions(manager + "schedule.actions")
-	if actions := v.actions(manager + "actions"); v.flag(manager+"enabled", false) {
+	v.choices(manager+"schedule.actions", nil)
+	if actions := v.choices(manager+"actions", nil); v.flag(manager + "enabled") {
 		m.DelegatesCompaction, m.DelegatesLogCompaction = slices.Contains(actions, "compaction"), slices.Contains(actions, "logcompaction")
 	}
 	return m
 }
 
 func (v *values) services() []string {
-	if strings.EqualFold(v.text(servicesKey), "all") {
-		return nil
+	services := v.choices(servicesKey, nil)
+	if !slices.Contains(services, "all") {
+		return services
 	}
-	return append([]string(nil), v.actions(servicesKey)...)
-}
-
-func (v *values) priority() int {
-	n, err := strconv.Atoi(cmp.Or(v.text(priorityKey), "10"))
-	if err != nil || n < 1 || n > 100 {
-		v.reject(priorityKey, "a whole number from 1 to 100")
+	if len(services) > 1 {
+		v.reject(servicesKey, "either all or a list of services")
 	}
-	return n
-}
-
-func (v *values) actions(key string) []string {
-	known := []string{"compaction", "logcompaction", "clean", "archive"}
-	actions := strings.FieldsFunc(strings.ToLower(v.text(key)), func(r rune) bool { return r == ',' || r == ' ' })
-	if slices.ContainsFunc(actions, func(action string) bool { return !slices.Contains(known, action) }) {
-		v.reject(key, "a list of "+strings.Join(known, ", "))
-	}
-	return actions
-}
-
-func (v *values) flag(key string, unset bool) bool {
-	return v.choice(key, strconv.FormatBool(unset), []string{"true", "false"}) == "true"
+	return nil
 }

@@ -1,10 +1,8 @@
 package config
 
 import (
-	"math"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -23,31 +21,18 @@ type Strategy struct {
 	Partitions *regexp.Regexp
 }
 
-var strategies = []string{
-	"LogFileSizeBased", "LogFileNumBased", "BoundedIO", "UnBounded",
-	"DayBased", "BoundedPartitionAware", "UnBoundedPartitionAware", "PartitionRegexBased",
-}
-
 func (v *values) strategy() Strategy {
 	const prefix = "hoodie.compaction."
-	const key, regexKey = prefix + "strategy", prefix + "partition.path.regex"
+	const regexKey = prefix + "partition.path.regex"
 	s := Strategy{
-		TargetMiB:   v.long(prefix+"target.io", 500<<10),
-		MinLogBytes: v.long(prefix+"logfile.size.threshold", 0),
-		MinLogFiles: v.long(prefix+"logfile.num.threshold", 0),
-		Days:        v.integer(prefix+"daybased.target.partitions", 10, 0),
-	}
-	for class := range strings.FieldsFuncSeq(v.text(key), func(r rune) bool { return r == ',' || r == ' ' }) {
-		name := strings.TrimSuffix(strings.TrimPrefix(class, "org.apache.hudi.table.action.compact.strategy."), "CompactionStrategy")
-		n := slices.IndexFunc(strategies, func(known string) bool { return strings.EqualFold(known, name) })
-		if n < 0 {
-			v.reject(key, "a list of Hudi's own classes: "+strings.Join(strategies, ", "))
-			break
-		}
-		s.Names = append(s.Names, strategies[n])
-	}
-	if len(s.Names) == 0 {
-		s.Names = []string{strategies[0]}
+		Names: v.choices(prefix+"strategy", func(class string) string {
+			name := strings.TrimPrefix(strings.ToLower(class), "org.apache.hudi.table.action.compact.strategy.")
+			return strings.TrimSuffix(name, "compactionstrategy")
+		}),
+		TargetMiB:   v.long(prefix + "target.io"),
+		MinLogBytes: v.long(prefix + "logfile.size.threshold"),
+		MinLogFiles: v.long(prefix + "logfile.num.threshold"),
+		Days:        v.integer(prefix+"daybased.target.partitions", 0),
 	}
 	var err error
 	if text := v.text(regexKey); text != "" {
@@ -57,15 +42,4 @@ func (v *values) strategy() Strategy {
 		v.reject(regexKey, "a regular expression, with no lookaround or backreference")
 	}
 	return s
-}
-
-func (v *values) long(key string, unset int64) int64 {
-	if v.text(key) == "" {
-		return unset
-	}
-	n, err := strconv.ParseInt(v.text(key), 10, 64)
-	if err != nil || n < 0 {
-		v.reject(key, "a whole number from 0 to "+strconv.Itoa(math.MaxInt64))
-	}
-	return n
 }

@@ -76,15 +76,15 @@ func (v *values) sync() Sync {
 		Location:        v.text("hoodie.datasource.meta.sync.base.path"),
 		PartitionFields: v.list(hivePrefix + "partition_fields"),
 		Extractor:       v.text(hivePrefix + "partition_extractor_class"),
-		SkipPartitions:  v.flag(metaPrefix+"no_partition_metadata", false),
-		ListStorage:     !v.flag(metaPrefix+"metadata_file_listing", true),
-		BatchSize:       v.integer(hivePrefix+"batch_num", 0, 1),
-		OmitMetaFields:  v.flag(hivePrefix+"omit_metadata_fields", false),
-		Comments:        v.flag(hivePrefix+"sync_comment", false),
+		SkipPartitions:  v.flag(metaPrefix + "no_partition_metadata"),
+		ListStorage:     !v.flag(metaPrefix + "metadata_file_listing"),
+		BatchSize:       v.integer(hivePrefix+"batch_num", 1),
+		OmitMetaFields:  v.flag(hivePrefix + "omit_metadata_fields"),
+		Comments:        v.flag(hivePrefix + "sync_comment"),
 		SparkVersion:    v.text("hoodie.meta_sync.spark.version"),
 		Timezone:        v.zone(timezoneKey),
-		Full:            !v.flag(metaPrefix+"incremental", true),
-		Conditional:     v.flag("hoodie.datasource.meta_sync.condition.sync", false),
+		Full:            !v.flag(metaPrefix + "incremental"),
+		Conditional:     v.flag("hoodie.datasource.meta_sync.condition.sync"),
 	}
 }
 
@@ -92,8 +92,8 @@ func (v *values) sync() Sync {
 // its own prefix.
 func (v *values) definition(prefix string) Sync {
 	s := v.sync()
-	s.SkipDatabase = !v.flag(prefix+"auto_create_database", true)
-	s.Timestamps = v.flag(prefix+"support_timestamp", false)
+	s.SkipDatabase = !v.flag(prefix + "auto_create_database")
+	s.Timestamps = v.flag(prefix + "support_timestamp")
 	s.Properties = v.pairs(prefix + "table_properties")
 	s.SerdeProperties = v.pairs(prefix + "serde_properties")
 	return s
@@ -102,11 +102,11 @@ func (v *values) definition(prefix string) Sync {
 // hiveSync also serves Glue, as in Hudi.
 func (v *values) hiveSync() Sync {
 	s := v.definition(hivePrefix)
-	s.Strategy = v.choice(hivePrefix+"table.strategy", "", []string{"ALL", "RO", "RT"})
-	s.SkipROSuffix = v.flag(hivePrefix+"skip_ro_suffix", false)
-	s.SkipPlainName = !v.flag(metaPrefix+"sync_snapshot_with_table_name", true)
-	s.SkipSpark = !v.flag(hivePrefix+"sync_as_datasource", true)
-	s.SchemaPartLength = v.integer(hivePrefix+"schema_string_length_thresh", 0, 2)
+	s.Strategy = v.choice(hivePrefix + "table.strategy")
+	s.SkipROSuffix = v.flag(hivePrefix + "skip_ro_suffix")
+	s.SkipPlainName = !v.flag(metaPrefix + "sync_snapshot_with_table_name")
+	s.SkipSpark = !v.flag(hivePrefix + "sync_as_datasource")
+	s.SchemaPartLength = v.integer(hivePrefix+"schema_string_length_thresh", 2)
 	return s
 }
 

@@ -2,14 +2,11 @@ package config
 
 import (
 	"cmp"
-	"errors"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/dredge/dredge/internal/catalog"
-	"github.com/dredge/dredge/internal/fault"
 )
 
 const (
@@ -32,16 +29,19 @@ type Catalog struct {
 type syncKeys struct{ props map[string]string }
 
 func (v *values) syncKeys() *syncKeys {
-	props := maps.Clone(v.props)
-	maps.DeleteFunc(props, func(key, _ string) bool {
-		return !strings.Contains(key, "sync.") && !strings.HasPrefix(key, "hoodie.aws.")
-	})
+	props := map[string]string{}
+	for key, value := range v.props {
+		if strings.Contains(key, "sync.") || strings.HasPrefix(key, "hoodie.aws.") {
+			props[key] = value
+		}
+	}
 	if len(props) == 0 {
 		return nil
 	}
-	if names := v.catalogNames(); !v.partial {
-		v.catalogs(names)
-	}
+	// Checked without the zone, so that a wrong one is not rejected twice.
+	check := &values{props: props}
+	check.catalogs(check.catalogNames())
+	v.problems = append(v.problems, check.problems...)
 	props[timezoneKey] = v.props[timezoneKey]
 	return &syncKeys{props}
 }
@@ -58,11 +58,11 @@ func (t Table) Catalogs() []Catalog {
 // sync to: those of its sync tools, and Hive if it names none.
 func (t Table) WriterCatalogs() ([]Catalog, error) {
 	const key = metaPrefix + "client.tool.class"
-	tools := map[string]string{"HiveSyncTool": "hive", "AwsGlueCatalogSyncTool": "glue", "AdbSyncTool": "adb"}
+	tools := map[string]string{"hivesynctool": "hive", "awsgluecatalogsynctool": "glue", "adbsynctool": "adb"}
 	v := t.syncValues()
 	var names []string
 	for _, class := range v.list(key) {
-		if name := tools[class[strings.LastIndex(class, ".")+1:]]; name != "" {
+		if name := tools[strings.ToLower(class[strings.LastIndex(class, ".")+1:])]; name != "" {
 			names = append(names, name)
 		} else {
 			v.reject(key, "a list of Hudi's Hive, Glue and ADB tools, unless "+catalogsKey+" is set")
@@ -72,17 +72,14 @@ func (t Table) WriterCatalogs() ([]Catalog, error) {
 		names = []string{"hive"}
 	}
 	catalogs := v.catalogs(names)
-	return catalogs, v.err
+	return catalogs, v.err()
 }
 
 func (v *values) catalogNames() []string {
-	spellings := map[string]string{"hive": "hive", "glue": "glue", "adb": "adb", "dla": "adb"}
 	var names []string
-	for _, item := range v.list(catalogsKey) {
-		name := spellings[strings.ToLower(item)]
-		if name == "" {
-			v.reject(catalogsKey, "a list of hive, glue and adb")
-			return nil
+	for _, name := range v.choices(catalogsKey, nil) {
+		if name == "dla" {
+			name = "adb"
 		}
 		if !slices.Contains(names, name) {
 			names = append(names, name)
@@ -106,19 +103,22 @@ func (v *values) hive() (Sync, catalog.Server) {
 	s := v.hiveSync()
 	s.Scheme = "s3a"
 	// Hudi defaults to jdbc. Someone who names only a metastore means that.
-	jdbc := v.flag(hivePrefix+"use_jdbc", v.text(urlKey) != "" || v.text(urisKey) == "")
-	if mode := v.choice(hivePrefix+"mode", "", []string{"hms", "jdbc", "hiveql"}); mode != "" {
+	jdbc := v.given(urlKey) != "" || v.given(urisKey) == ""
+	if use := v.choice(hivePrefix + "use_jdbc"); use != "" {
+		jdbc = use == "true"
+	}
+	if mode := v.choice(hivePrefix + "mode"); mode != "" {
 		jdbc = mode == "jdbc"
 	}
 	if !jdbc {
-		server, err := catalog.ParseMetastore(cmp.Or(v.text(urisKey), "thrift://localhost:9083"))
+		server, err := catalog.ParseMetastore(v.text(urisKey))
 		v.rejectAddress(urisKey, err)
 		return s, server
 	}
-	s.DecodeValues = v.flag(metaPrefix+"decode_partition", true)
-	server, err := catalog.ParseHiveServer(cmp.Or(v.text(urlKey), "jdbc:hive2://localhost:10000"))
+	s.DecodeValues = v.flag(metaPrefix + "decode_partition")
+	server, err := catalog.ParseHiveServer(v.text(urlKey))
 	v.rejectAddress(urlKey, err)
-	server.Login.Default(cmp.Or(v.text(hivePrefix+"username"), "hive"), cmp.Or(v.props[hivePrefix+"password"], "hive"))
+	server.Login.Default(v.text(hivePrefix+"username"), v.password(hivePrefix+"password"))
 	return s, server
 }
 
@@ -128,16 +128,16 @@ func (v *values) glue() (Sync, catalog.Server) {
 	if rest, ok := strings.CutPrefix(s.Location, "s3a://"); ok {
 		s.Location = "s3://" + rest // Athena knows no other scheme
 	}
-	s.Properties["hudi.metadata-listing-enabled"] = strings.ToUpper(strconv.FormatBool(v.flag(gluePrefix+"metadata_file_listing", false)))
+	s.Properties["hudi.metadata-listing-enabled"] = strings.ToUpper(strconv.FormatBool(v.flag(gluePrefix + "metadata_file_listing")))
 	server := catalog.Glue{
 		Endpoint:     v.text(aws + "glue.endpoint"),
 		Region:       v.text(aws + "glue.region"),
 		CatalogID:    v.text(gluePrefix + "catalogId"),
-		KeepVersions: !v.flag(gluePrefix+"skip_table_archive", true),
+		KeepVersions: !v.flag(gluePrefix + "skip_table_archive"),
 		Login:        catalog.Login{User: v.text(aws + "access.key"), Password: catalog.Secret(v.text(aws + "secret.key"))},
 		Token:        catalog.Secret(v.text(aws + "session.token")),
 		Role:         v.text(aws + "role.arn"),
-		RoleSession:  cmp.Or(v.text(aws+"role.session.name"), "hoodie"),
+		RoleSession:  v.text(aws + "role.session.name"),
 		ExternalID:   catalog.Secret(v.text(aws + "role.external.id")),
 	}
 	v.rejectAddress(aws+"glue.endpoint", catalog.CheckEndpoint(server.Endpoint))
@@ -147,14 +147,14 @@ func (v *values) glue() (Sync, catalog.Server) {
 func (v *values) adb() (Sync, catalog.Server) {
 	s := v.definition(adbPrefix)
 	s.Scheme = "oss"
-	s.SkipROSuffix = v.flag(adbPrefix+"skip_ro_suffix", true)
-	s.SkipRT = v.flag(adbPrefix+"skip_rt_sync", true)
+	s.SkipROSuffix = v.flag(adbPrefix + "skip_ro_suffix")
+	s.SkipRT = v.flag(adbPrefix + "skip_rt_sync")
 	s.SkipPlainName = true
-	s.SkipSpark = !v.flag(adbPrefix+"sync_as_spark_datasource", true)
-	s.SchemaPartLength = v.integer(adbPrefix+"schema_string_length_threshold", 0, 2)
+	s.SkipSpark = !v.flag(adbPrefix + "sync_as_spark_datasource")
+	s.SchemaPartLength = v.integer(adbPrefix+"schema_string_length_threshold", 2)
 	server, err := catalog.ParseMySQL(v.text(adbPrefix + "jdbc_url"))
 	v.rejectAddress(adbPrefix+"jdbc_url", err)
-	server.Login.Default(v.text(adbPrefix+"username"), v.props[adbPrefix+"password"])
+	server.Login.Default(v.text(adbPrefix+"username"), v.password(adbPrefix+"password"))
 	server.DatabaseLocation = v.text(adbPrefix + "db_location")
 	return s, server
 }
@@ -162,6 +162,6 @@ func (v *values) adb() (Sync, catalog.Server) {
 // rejectAddress does not repeat the value, which may hold a password.
 func (v *values) rejectAddress(key string, err error) {
 	if err != nil {
-		v.err = errors.Join(v.err, fault.Usagef("%s %w", key, err))
+		v.problems = append(v.problems, problem{key, key + " " + err.Error()})
 	}
 }

@@ -5,13 +5,9 @@
 package config
 
 import (
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
-
-	"github.com/dredge/dredge/internal/fault"
 )
 
 // Table holds one table's checked settings. Make it with NewTable.
@@ -71,67 +67,46 @@ const (
 	releaseKey  = "dredge.writer.release"
 	timezoneKey = "dredge.writer.timezone"
 	servicesKey = "dredge.services"
-	priorityKey = "dredge.priority"
 )
 
-// Keys with several spellings, of which the first that is set counts.
-var (
-	payloadKeys      = []string{"hoodie.datasource.write.payload.class", "hoodie.compaction.payload.class"}
-	failedWritesKeys = []string{"hoodie.clean.failed.writes.policy", "hoodie.cleaner.policy.failed.writes"}
-	cleanTriggerKeys = []string{"hoodie.clean.trigger.max.commits", "hoodie.clean.max.commits"}
-	incrementalKeys  = []string{"hoodie.clean.incremental.enabled", "hoodie.cleaner.incremental.mode"}
-)
-
-var (
-	ownKeys        = []string{releaseKey, timezoneKey, servicesKey, priorityKey, catalogsKey}
-	releasePattern = regexp.MustCompile(`^\d{1,4}\.\d{1,4}\.\d{1,4}$`)
-	codecs         = []string{"gzip", "snappy", "zstd", "uncompressed", "none", "lz4", "lz4_raw", "brotli", "lzo"}
-)
+var releasePattern = regexp.MustCompile(`^\d{1,4}\.\d{1,4}\.\d{1,4}$`)
 
 // NewTable checks a table's settings and fills in Hudi's defaults. It ignores
 // the keys that it has no use for, unless they start with "dredge.". A blank
 // value counts as unset.
-func NewTable(props map[string]string) (Table, error) { return (&values{props: props}).table() }
-
-// checkLayer checks one source of settings by itself, so that a bad value stops
-// the start and not a table that is found hours later.
-func checkLayer(props map[string]string) error {
-	_, err := (&values{props: props, partial: true}).table()
-	return err
+func NewTable(props map[string]string) (Table, error) {
+	v := &values{props: props}
+	t := v.table()
+	if err := v.err(); err != nil {
+		return Table{}, err
+	}
+	return t, nil
 }
 
-func (v *values) table() (Table, error) {
-	for _, key := range slices.Sorted(maps.Keys(v.props)) {
-		if strings.HasPrefix(strings.ToLower(key), "dredge.") && !slices.Contains(ownKeys, key) {
-			return Table{}, fault.Usagef("unknown setting %s; dredge's own keys are %s", key, strings.Join(ownKeys, ", "))
-		}
-	}
-	t := Table{
-		Trigger:           v.trigger("hoodie.compact.inline.", 5, 3600),
+func (v *values) table() Table {
+	v.unknownOwnKeys()
+	return Table{
+		Trigger:           v.trigger("hoodie.compact.inline."),
 		Metadata:          v.metadata(),
 		WriterRelease:     v.release(releaseKey),
 		Timezone:          v.zone(timezoneKey),
-		Codec:             v.choice("hoodie.parquet.compression.codec", "", codecs),
-		BloomEntries:      v.integer("hoodie.index.bloom.num_entries", 60000, 1),
-		BloomFPP:          v.probability("hoodie.index.bloom.fpp", 1e-9),
-		BloomMaxEntries:   v.integer("hoodie.bloom.index.filter.dynamic.max.entries", 100000, 1),
-		ClockSkew:         v.millis("hoodie.time.generator.max_expected_clock_skew_ms", 200, 0),
-		HeartbeatInterval: v.millis("hoodie.client.heartbeat.interval_in_ms", 60000, 1),
-		HeartbeatMisses:   v.integer("hoodie.client.heartbeat.tolerable.misses", 2, 1),
+		Codec:             v.choice("hoodie.parquet.compression.codec"),
+		BloomEntries:      v.integer("hoodie.index.bloom.num_entries", 1),
+		BloomFPP:          v.probability("hoodie.index.bloom.fpp"),
+		BloomMaxEntries:   v.integer("hoodie.bloom.index.filter.dynamic.max.entries", 1),
+		ClockSkew:         v.millis("hoodie.time.generator.max_expected_clock_skew_ms", 0),
+		HeartbeatInterval: v.millis("hoodie.client.heartbeat.interval_in_ms", 1),
+		HeartbeatMisses:   v.integer("hoodie.client.heartbeat.tolerable.misses", 1),
 		DeleteField:       v.text("hoodie.payload.delete.field"),
 		DeleteMarker:      v.text("hoodie.payload.delete.marker"),
-		PayloadClass:      v.text(payloadKeys...),
+		PayloadClass:      v.text("hoodie.datasource.write.payload.class"),
 		Retention:         v.retention(),
 		LazyWriters:       v.lazyWriters(),
 		NonBlocking:       strings.EqualFold(v.text(concurrencyKey), nonBlocking),
 		Strategy:          v.strategy(),
 		Services:          v.services(),
-		Priority:          v.priority(),
+		Priority:          int(v.number("dredge.priority", 1, 100)),
 		Lock:              v.lock(),
 		sync:              v.syncKeys(),
 	}
-	if v.err != nil {
-		return Table{}, v.err
-	}
-	return t, nil
 }

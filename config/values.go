@@ -1,14 +1,16 @@
 package config
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/dredge/dredge/internal/fault"
+	"github.com/dredge/dredge/internal/suggest"
+	"github.com/dredge/dredge/internal/tablekey"
 )
 
 // values reads typed values from properties, and collects what is wrong so
@@ -16,65 +18,127 @@ import (
 type values struct {
 	props map[string]string
 	// partial skips the rules that relate two keys: another layer may set one.
-	partial bool
-	err     error
+	partial  bool
+	problems []problem
 }
 
-func (v *values) reject(key, want string) {
-	v.err = errors.Join(v.err, fault.Usagef("%s is %q, but must be %s", key, v.text(key), want))
-}
-
-// text gives the value of the first key that is set.
-func (v *values) text(keys ...string) string {
-	for _, key := range keys {
-		if s := strings.TrimSpace(v.props[key]); s != "" {
-			return s
-		}
+func describe(key string) *tablekey.Key {
+	k := tablekey.Find(key)
+	if k == nil {
+		panic("config: package tablekey does not list " + key)
 	}
-	return ""
+	return k
+}
+
+func (v *values) err() error { return report(v.problems, nil) }
+
+func (v *values) reject(key, want string) { v.rejectWith(key, want, "") }
+
+// rejectWith ends the message with a hint, unless the value's form suggests a better one.
+func (v *values) rejectWith(key, want, hint string) {
+	key = v.spelling(key)
+	s := v.given(key)
+	switch {
+	case strings.Contains(s, " #"), strings.Contains(s, "\t#"), strings.Contains(s, " ;"):
+		hint = "; put the comment on a line of its own"
+	case strings.Trim(s, quotes) != s:
+		hint = "; remove the quotes"
+	}
+	v.problems = append(v.problems, problem{key, fmt.Sprintf("%s is %.200q, but must be %s%s", key, s, want, hint)})
+}
+
+const quotes = `"'“”‘’`
+
+// spelling gives the spelling of key that counts.
+func (v *values) spelling(key string) string {
+	k := describe(key)
+	if k.Older != "" && strings.TrimSpace(v.props[k.Name]) == "" && strings.TrimSpace(v.props[k.Older]) != "" {
+		return k.Older
+	}
+	return k.Name
+}
+
+// given gives a key's value, or "" if it is unset.
+func (v *values) given(key string) string { return strings.TrimSpace(v.props[v.spelling(key)]) }
+
+// text gives a key's value, or its default.
+func (v *values) text(key string) string { return cmp.Or(v.given(key), describe(key).Default) }
+
+// password keeps the blanks around a value.
+func (v *values) password(key string) string { return cmp.Or(v.props[key], describe(key).Default) }
+
+// number gives zero for an unset key that has no default.
+func (v *values) number(key string, least, most int64) int64 {
+	s := v.text(key)
+	if s == "" {
+		return 0
+	}
+	n, err := strconv.ParseInt(s, 10, 64)
+	if err != nil || n < least || n > most {
+		v.reject(key, fmt.Sprintf("a whole number from %d to %d", least, most))
+		return 0
+	}
+	return n
 }
 
 // integer takes what a Java int holds, as Hudi does.
-func (v *values) integer(key string, unset, least int) int {
-	s := v.text(key)
-	if s == "" {
-		return unset
-	}
-	n, err := strconv.ParseInt(s, 10, 32)
-	if err != nil || int(n) < least {
-		v.reject(key, fmt.Sprintf("a whole number from %d to %d", least, math.MaxInt32))
-	}
-	return int(n)
+func (v *values) integer(key string, least int64) int {
+	return int(v.number(key, least, math.MaxInt32))
 }
 
-func (v *values) millis(key string, unset, least int) time.Duration {
-	return time.Duration(v.integer(key, unset, least)) * time.Millisecond
+func (v *values) long(key string) int64 { return v.number(key, 0, math.MaxInt64) }
+
+func (v *values) millis(key string, least int64) time.Duration {
+	return time.Duration(v.integer(key, least)) * time.Millisecond
 }
 
-func (v *values) probability(key string, unset float64) float64 {
-	s := v.text(key)
-	if s == "" {
-		return unset
-	}
-	p, err := strconv.ParseFloat(s, 64)
+func (v *values) probability(key string) float64 {
+	p, err := strconv.ParseFloat(v.text(key), 64)
 	if valid := err == nil && p > 0 && p < 1; !valid {
 		v.reject(key, "a number between 0 and 1, such as 0.000000001")
 	}
 	return p
 }
 
-// choice takes any letter case, and gives the spelling in choices.
-func (v *values) choice(key, unset string, choices []string) string {
-	s := v.text(key)
-	if s == "" {
-		return unset
+// choice takes any letter case, and gives the key's own spelling.
+func (v *values) choice(key string) string {
+	if s := v.text(key); s != "" {
+		return v.match(key, s)
 	}
-	for _, c := range choices {
-		if strings.EqualFold(s, c) {
-			return c
+	return ""
+}
+
+func (v *values) flag(key string) bool { return v.choice(key) == "true" }
+
+// choices is choice for a list. bare, if not nil, trims each item first.
+func (v *values) choices(key string, bare func(string) string) []string {
+	var chosen []string
+	items := strings.FieldsFunc(v.text(key), func(r rune) bool { return strings.ContainsRune(", \t\n", r) })
+	if len(items) == 0 && v.text(key) != "" {
+		items = []string{""}
+	}
+	for _, item := range items {
+		if bare != nil {
+			item = bare(item)
 		}
+		if item = v.match(key, item); item == "" {
+			return nil
+		}
+		chosen = append(chosen, item)
 	}
-	v.reject(key, "one of "+strings.Join(choices, ", "))
+	return chosen
+}
+
+func (v *values) match(key, s string) string {
+	k := describe(key)
+	if i := slices.IndexFunc(k.Choices, func(c string) bool { return strings.EqualFold(s, c) }); i >= 0 {
+		return k.Choices[i]
+	}
+	want := "one of "
+	if k.List {
+		want = "a list of "
+	}
+	v.rejectWith(key, want+strings.Join(k.Choices, ", "), suggest.Hint(s, k.Choices))
 	return ""
 }
 
@@ -84,19 +148,4 @@ func (v *values) release(key string) string {
 		v.reject(key, "a Hudi release, such as 0.15.0")
 	}
 	return s
-}
-
-func (v *values) zone(key string) *time.Location {
-	s := v.text(key)
-	if s == "" {
-		return nil
-	}
-	if strings.EqualFold(s, "UTC") {
-		return time.UTC
-	}
-	zone, err := time.LoadLocation(s)
-	if err != nil {
-		v.reject(key, "an IANA time zone, such as UTC or Europe/Berlin")
-	}
-	return zone
 }

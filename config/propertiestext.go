@@ -1,0 +1,88 @@
+package config
+
+import (
+	"iter"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+)
+
+// property is a key, its value, and the line on which it starts.
+type property struct {
+	key, value string
+	line       int
+}
+
+const blanks = " \t\f"
+
+// parseProperties reads Java's format. The properties libraries give a map, but
+// errors need each key's line, and includes need repeated keys in their order.
+func parseProperties(text string) iter.Seq[property] {
+	return func(yield func(property) bool) {
+		var joined []byte
+		number, start := 0, 0
+		for line := range strings.SplitSeq(text+"\n", "\n") { // the last, empty line ends any continuation
+			number++
+			line = strings.TrimLeft(line, blanks)
+			if len(joined) == 0 {
+				if start = number; line == "" || line[0] == '#' || line[0] == '!' {
+					continue
+				}
+			}
+			if joined = append(joined, line...); endsInEscape(line) {
+				joined = joined[:len(joined)-1]
+				continue
+			}
+			key, value := splitProperty(string(joined))
+			if joined = joined[:0]; !yield(property{unescape(key), unescape(value), start}) {
+				return
+			}
+		}
+	}
+}
+
+func endsInEscape(s string) bool { return (len(s)-len(strings.TrimRight(s, `\`)))%2 == 1 }
+
+// splitProperty drops the blanks after the value, as Hudi does, unless one is escaped.
+func splitProperty(line string) (key, value string) {
+	end := 0
+	for ; end < len(line) && strings.IndexByte(blanks+"=:", line[end]) < 0; end++ {
+		if line[end] == '\\' && end+1 < len(line) {
+			end++
+		}
+	}
+	value = strings.TrimLeft(line[end:], blanks)
+	if value != "" && (value[0] == '=' || value[0] == ':') {
+		value = strings.TrimLeft(value[1:], blanks)
+	}
+	length := len(strings.TrimRight(value, blanks))
+	if length < len(value) && endsInEscape(value[:length]) {
+		length++
+	}
+	return line[:end], value[:length]
+}
+
+// escapePattern matches the escapes that Java writes. Any other backslash stays,
+// as it does when Hudi reads the file, so \d in a regular expression survives.
+var escapePattern = regexp.MustCompile(`(?:\\u[0-9A-Fa-f]{4})+|\\[\\=:#! tnrf]`)
+
+func unescape(s string) string {
+	if !strings.Contains(s, `\`) {
+		return s
+	}
+	return escapePattern.ReplaceAllStringFunc(s, func(escape string) string {
+		if i := strings.IndexByte("tnrf", escape[1]); i >= 0 {
+			return "\t\n\r\f"[i : i+1]
+		}
+		if escape[1] != 'u' {
+			return escape[1:]
+		}
+		var units []uint16
+		for digits := range strings.SplitSeq(escape[2:], `\u`) {
+			unit, _ := strconv.ParseUint(digits, 16, 16) // the pattern has checked them
+			units = append(units, uint16(unit))
+		}
+		return string(utf16.Decode(units))
+	})
+}

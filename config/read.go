@@ -1,0 +1,190 @@
+package config
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/sync/singleflight"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/dredge/dredge/internal/fault"
+	"github.com/dredge/dredge/internal/storage"
+)
+
+const maxFileSize = 16 << 20
+
+// readTimeout bounds the reading of one file.
+var readTimeout = 15 * time.Second
+
+// reader reads the files of one call.
+type reader struct {
+	// fetch gives a file's bytes, for a name from locate.
+	fetch   func(ctx context.Context, name string) ([]byte, error)
+	buckets map[string]*storage.Store
+	// layers holds the properties files, which many tables may share.
+	layers map[string]*layer
+}
+
+func newReader() *reader {
+	r := &reader{buckets: map[string]*storage.Store{}, layers: map[string]*layer{}}
+	r.fetch = r.fetchAnywhere
+	return r
+}
+
+func (r *reader) close() {
+	for _, b := range r.buckets {
+		b.Close()
+	}
+}
+
+var urlPattern = regexp.MustCompile(`^\w+:/`)
+
+// resolve makes name start at dir, unless it says where it starts.
+func resolve(dir, name string) string {
+	if rest, ok := strings.CutPrefix(name, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	switch {
+	case name == "", filepath.IsAbs(name), urlPattern.MatchString(name):
+		return name
+	case urlPattern.MatchString(dir):
+		return dir + "/" + name
+	default:
+		return filepath.Join(dir, name)
+	}
+}
+
+// locate gives the one spelling of a file's name, and its folder. A local name
+// stays relative, as messages should show it.
+func locate(name string) (file, dir string, err error) {
+	if urlPattern.MatchString(name) {
+		if name, err = storage.Normalize(name); err != nil {
+			return "", "", err
+		}
+	}
+	if urlPattern.MatchString(name) {
+		return name, name[:strings.LastIndex(name, "/")], nil
+	}
+	return name, filepath.Dir(name), nil
+}
+
+// text gives a file as UTF-8 with Unix line ends. Storage that fails or hangs is
+// a passing fault, and anything else wrong usage.
+func (r *reader) text(name string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
+	defer cancel()
+	data, err := r.fetch(ctx, name)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return "", fmt.Errorf("read settings: %s gave no answer in %s; check its storage and try again", name, readTimeout)
+	case errors.Is(err, fs.ErrNotExist):
+		return "", fault.Usagef("the settings file %s does not exist; check its path", name)
+	case errors.Is(err, errTooLarge):
+		return "", fault.Usagef("%s is too large for a settings file: the limit is %d MiB; check its path", name, maxFileSize>>20)
+	case err != nil:
+		return "", fmt.Errorf("read settings: %w", err)
+	}
+	return decodeText(name, data)
+}
+
+var errTooLarge = errors.New("too large")
+
+func (r *reader) fetchAnywhere(ctx context.Context, name string) ([]byte, error) {
+	if !urlPattern.MatchString(name) {
+		return fetchLocal(ctx, name)
+	}
+	scheme, rest, _ := strings.Cut(name, "://")
+	host, key, _ := strings.Cut(rest, "/")
+	if key == "" {
+		return nil, fault.Usagef("%s is a bucket; name a file in it", name)
+	}
+	root := scheme + "://" + host
+	if r.buckets[root] == nil {
+		bucket, err := storage.Open(ctx, root)
+		if err != nil {
+			return nil, err
+		}
+		r.buckets[root] = bucket
+	}
+	entry, err := r.buckets[root].Stat(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	if entry.Size > maxFileSize {
+		return nil, errTooLarge
+	}
+	return r.buckets[root].Read(ctx, key)
+}
+
+var (
+	// localReads lets calls share a read that hangs, since nothing can cancel it.
+	localReads singleflight.Group
+	// pipes holds what each pipe gave. Read again, it would look like an empty file.
+	pipes sync.Map
+)
+
+func fetchLocal(ctx context.Context, name string) ([]byte, error) {
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case result := <-localReads.DoChan(name, func() (any, error) { return readLocal(name) }):
+		if result.Err != nil {
+			return nil, fault.Usagef("%w", result.Err)
+		}
+		return result.Val.([]byte), nil
+	}
+}
+
+func readLocal(name string) ([]byte, error) {
+	if data, ok := pipes.Load(name); ok {
+		return data.([]byte), nil
+	}
+	f, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxFileSize {
+		return nil, errTooLarge
+	}
+	if info, err := f.Stat(); err == nil && !info.Mode().IsRegular() {
+		pipes.Store(name, data)
+	}
+	return data, nil
+}
+
+// A no-break or zero-width space, pasted from a web page, would hide the key
+// beside it. Joined files leave byte-order marks in the middle.
+var tidy = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ", "\u200b", "", "\ufeff", "")
+
+// decodeText takes UTF-8, UTF-16 with a byte-order mark, and Latin-1, which Java writes.
+func decodeText(name string, data []byte) (string, error) {
+	unmarked := unicode.UTF8.NewDecoder()
+	if !utf8.Valid(data) {
+		unmarked = charmap.Windows1252.NewDecoder() // Latin-1, and more
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(unmarked), data)
+	if err != nil || bytes.IndexByte(text, 0) >= 0 {
+		return "", fault.Usagef("%s is not text; save it as UTF-8", name)
+	}
+	return tidy.Replace(string(text)), nil
+}
