@@ -20,13 +20,14 @@ type File struct {
 
 	places   map[string]place // of the Flags
 	global   entry
-	paths    map[string]entry
+	paths    map[string]entry // by composed location
 	patterns []entry
 }
 
 // entry is the settings of one table, or of those that match a pattern.
 type entry struct {
-	pattern pattern
+	location string
+	pattern  pattern
 	// Entries that name one file share its props.
 	props, overrides map[string]string
 	exclude          bool
@@ -37,11 +38,7 @@ type entry struct {
 // folder. The same files give deeply equal results.
 //
 // It gives up on a file that takes 15 seconds to read.
-func ReadFile(name string) (File, error) {
-	r := newReader()
-	defer r.close()
-	return r.file(name)
-}
+func ReadFile(name string) (File, error) { return newReader().file(name) }
 
 // Where gives the file and line that set one of Flags, as "dredge.yaml:3".
 func (f File) Where(flag string) string { return f.places[flag].String() }
@@ -61,7 +58,7 @@ func (f File) Properties(location string, global, top map[string]string) map[str
 			layers = append(layers, e.props, e.overrides)
 		}
 	}
-	own := f.paths[location]
+	own := f.paths[composed(location)]
 	return merge(append(layers, own.props, own.overrides, top)...)
 }
 
@@ -191,11 +188,11 @@ func (r *fileReader) add(e entry, path, glob string) (err error) {
 		r.result.patterns = append(r.result.patterns, e)
 		return err
 	}
-	location, err := storage.Normalize(resolve(r.dir, path))
-	if _, twice := r.result.paths[location]; twice {
-		return fmt.Errorf("%s has an entry already; join the two", location)
+	e.location, err = storage.Normalize(resolve(r.dir, path))
+	if _, twice := r.result.paths[composed(e.location)]; twice {
+		return fmt.Errorf("%s has an entry already; join the two", e.location)
 	}
-	r.result.paths[location] = e
+	r.result.paths[composed(e.location)] = e
 	return err
 }
 

@@ -6,13 +6,25 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/dredge/dredge/internal/storage"
 )
 
 // pattern is a folder, and a glob for each level below it.
 type pattern struct {
-	root  string
-	globs []string
+	root string
+	// prefix is the composed root, with a slash at its end.
+	prefix string
+	globs  []string
+}
+
+// composed gives the form in which paths are compared. An accent may be a
+// character of its own, as macOS writes it, and nobody can see the difference.
+func composed(path string) string { return norm.NFC.String(path) }
+
+func newPattern(root, globs string) pattern {
+	return pattern{root, strings.TrimSuffix(composed(root), "/") + "/", strings.FieldsFunc(composed(globs), func(r rune) bool { return r == '/' })}
 }
 
 func parsePattern(dir, text string) (pattern, error) {
@@ -28,7 +40,7 @@ func parsePattern(dir, text string) (pattern, error) {
 	if err != nil {
 		return pattern{}, fmt.Errorf("the pattern %q: %w", text, err)
 	}
-	p := pattern{root: root, globs: strings.FieldsFunc(globs, func(r rune) bool { return r == '/' })}
+	p := newPattern(root, globs)
 	for i, glob := range p.globs {
 		if _, err := path.Match(glob, ""); err != nil {
 			return pattern{}, fmt.Errorf("the pattern %q: %w; close each [ with ]", text, err)
@@ -42,11 +54,11 @@ func parsePattern(dir, text string) (pattern, error) {
 
 // below gives the folders that lead from the root to location.
 func (p pattern) below(location string) (folders []string, ok bool) {
-	if location == p.root {
-		return nil, true
+	location = composed(location)
+	if rest, ok := strings.CutPrefix(location, p.prefix); ok && rest != "" {
+		return strings.Split(rest, "/"), true
 	}
-	rest, ok := strings.CutPrefix(location, strings.TrimSuffix(p.root, "/")+"/")
-	return strings.Split(rest, "/"), ok
+	return nil, strings.TrimSuffix(location, "/") == strings.TrimSuffix(p.prefix, "/")
 }
 
 // covers reports whether p matches location or a folder above it.

@@ -30,9 +30,7 @@ func ReadProperties(file string, overrides ...string) (map[string]string, error)
 		top.props[key] = value
 	}
 	top.check()
-	r := newReader()
-	defer r.close()
-	base, err := r.properties(file)
+	base, err := newReader().properties(file)
 	if err != nil {
 		return nil, err
 	}

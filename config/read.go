@@ -32,23 +32,12 @@ var readTimeout = 15 * time.Second
 // reader reads the files of one call.
 type reader struct {
 	// fetch gives a file's bytes, for a name from locate.
-	fetch   func(ctx context.Context, name string) ([]byte, error)
-	buckets map[string]*storage.Store
+	fetch func(ctx context.Context, name string) ([]byte, error)
 	// layers holds the properties files, which many tables may share.
 	layers map[string]*layer
 }
 
-func newReader() *reader {
-	r := &reader{buckets: map[string]*storage.Store{}, layers: map[string]*layer{}}
-	r.fetch = r.fetchAnywhere
-	return r
-}
-
-func (r *reader) close() {
-	for _, b := range r.buckets {
-		b.Close()
-	}
-}
+func newReader() *reader { return &reader{fetch: fetch, layers: map[string]*layer{}} }
 
 var urlPattern = regexp.MustCompile(`^\w+:/`)
 
@@ -104,51 +93,52 @@ func (r *reader) text(name string) (string, error) {
 
 var errTooLarge = errors.New("too large")
 
-func (r *reader) fetchAnywhere(ctx context.Context, name string) ([]byte, error) {
-	if !urlPattern.MatchString(name) {
-		return fetchLocal(ctx, name)
+// reads lets calls share a read that hangs: not every one can be cancelled, and
+// reloads would pile them up.
+var reads singleflight.Group
+
+func fetch(ctx context.Context, name string) ([]byte, error) {
+	done := reads.DoChan(name, func() (any, error) {
+		if urlPattern.MatchString(name) {
+			return readRemote(ctx, name)
+		}
+		data, err := readLocal(name)
+		if err != nil {
+			err = fault.Usagef("%w", err)
+		}
+		return data, err
+	})
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case result := <-done:
+		return result.Val.([]byte), result.Err
 	}
+}
+
+func readRemote(ctx context.Context, name string) ([]byte, error) {
 	scheme, rest, _ := strings.Cut(name, "://")
 	host, key, _ := strings.Cut(rest, "/")
 	if key == "" {
 		return nil, fault.Usagef("%s is a bucket; name a file in it", name)
 	}
-	root := scheme + "://" + host
-	if r.buckets[root] == nil {
-		bucket, err := storage.Open(ctx, root)
-		if err != nil {
-			return nil, err
-		}
-		r.buckets[root] = bucket
+	bucket, err := storage.Open(ctx, scheme+"://"+host)
+	if err != nil {
+		return nil, err
 	}
-	entry, err := r.buckets[root].Stat(ctx, key)
+	defer bucket.Close()
+	entry, err := bucket.Stat(ctx, key)
 	if err != nil {
 		return nil, err
 	}
 	if entry.Size > maxFileSize {
 		return nil, errTooLarge
 	}
-	return r.buckets[root].Read(ctx, key)
+	return bucket.Read(ctx, key)
 }
 
-var (
-	// localReads lets calls share a read that hangs, since nothing can cancel it.
-	localReads singleflight.Group
-	// pipes holds what each pipe gave. Read again, it would look like an empty file.
-	pipes sync.Map
-)
-
-func fetchLocal(ctx context.Context, name string) ([]byte, error) {
-	select {
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case result := <-localReads.DoChan(name, func() (any, error) { return readLocal(name) }):
-		if result.Err != nil {
-			return nil, fault.Usagef("%w", result.Err)
-		}
-		return result.Val.([]byte), nil
-	}
-}
+// pipes holds what each pipe gave. Read again, it would look like an empty file.
+var pipes sync.Map
 
 func readLocal(name string) ([]byte, error) {
 	if data, ok := pipes.Load(name); ok {

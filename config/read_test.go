@@ -15,13 +15,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/johannesboyne/gofakes3"
-	"github.com/johannesboyne/gofakes3/backend/s3mem"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/storage"
+	"github.com/dredge/dredge/internal/storage/s3test"
 )
 
 // inFolder makes the files in a new folder, and enters it.
@@ -139,6 +138,7 @@ func TestYAMLErrorsGiveFileLineAndSuggestion(t *testing.T) {
 		"tables:\n  - path: “/a”":                                 {"y:2: ", "curly quotes"},
 		"lease: 1s\nlease: 2s":                                    {"y:2: ", "on line 1 already"},
 		"overrides:\n  a.b: 1\n  a: {b: 2}":                       {"y:3: ", "on line 2 already"},
+		"```yaml":                                                 {"y:1: ", "backtick"},
 		"overrides: {a=b}":                                        {"y:1: ", "not key=value"},
 		"overrides: {include: other}":                             {"y:1: ", "with props"},
 		"a: &a [*a]":                                              {"y:1: ", "more than 32 deep"},
@@ -187,23 +187,21 @@ tables:
 	}
 }
 
-func serveS3(t *testing.T, handler http.Handler) {
-	server := httptest.NewServer(handler)
-	t.Cleanup(server.Close)
-	for _, name := range []string{"AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"} {
-		t.Setenv(name, server.URL)
+func TestAccentsMatchHoweverTheyAreComposed(t *testing.T) {
+	forms := []string{"caf\u00e9", "cafe\u0301"}
+	for i, written := range forms {
+		stored := forms[1-i]
+		f := must(ReadFile(write(t, t.TempDir(), "y", strings.ReplaceAll(
+			"tables: [{path: /a/X, exclude: true}, {pattern: /b/X/*X, exclude: true}, {path: /c/X, overrides: {dredge.priority: 3}}]", "X", written))))
+		s := must(f.Select(nil, []string{"/"}))
+		if s.Includes("/a/"+stored) || s.Includes("/b/"+stored+"/"+stored) || !s.Includes("/b/"+stored) || must(f.Table("/c/"+stored, nil, nil)).Priority != 3 {
+			t.Errorf("%+q does not match %+q", written, stored)
+		}
 	}
-	for _, name := range []string{"AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"} {
-		t.Setenv(name, os.DevNull)
-	}
-	t.Setenv("AWS_ACCESS_KEY_ID", "dummy")
-	t.Setenv("AWS_SECRET_ACCESS_KEY", "dummy")
-	t.Setenv("AWS_REGION", "us-east-1")
-	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 }
 
 func TestFilesOnObjectStorage(t *testing.T) {
-	serveS3(t, gofakes3.New(s3mem.New(), gofakes3.WithAutoBucket(true)).Server())
+	s3test.Start(t, "lake")
 	store := must(storage.Open(t.Context(), "s3://lake"))
 	defer store.Close()
 	for name, text := range map[string]string{
@@ -234,7 +232,9 @@ func TestStorageThatHangsIsAPassingFault(t *testing.T) {
 	usual := readTimeout
 	readTimeout = 100 * time.Millisecond
 	defer func() { readTimeout = usual }()
-	serveS3(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	defer server.Close()
+	s3test.Use(t, server.URL)
 	pipe := filepath.Join(t.TempDir(), "pipe")
 	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
 		t.Fatal(err)

@@ -1,7 +1,7 @@
 package config
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 
 	"github.com/dredge/dredge/internal/storage"
@@ -10,30 +10,31 @@ import (
 // Selection says which locations a service may act on. It decides by name
 // alone, and takes and gives normalized locations.
 type Selection struct {
-	named    map[string]bool // false excludes
+	named    map[string]entry // by composed location
 	include  []pattern
 	excluded []pattern
 }
 
 // Select selects the file's tables, those at paths and those under roots.
 func (f File) Select(paths, roots []string) (Selection, error) {
-	s := Selection{named: map[string]bool{}}
+	s := Selection{named: map[string]entry{}}
 	for _, p := range paths {
 		location, err := storage.Normalize(p)
 		if err != nil {
 			return Selection{}, err
 		}
-		s.named[location] = true
+		s.named[composed(location)] = entry{location: location}
 	}
-	for location, e := range f.paths {
-		s.named[location] = !e.exclude
+	for key, e := range f.paths {
+		// A table that is named twice keeps the spelling of its flag.
+		s.named[key] = entry{location: cmp.Or(s.named[key].location, e.location), exclude: e.exclude}
 	}
 	for _, r := range roots {
 		root, err := storage.Normalize(r)
 		if err != nil {
 			return Selection{}, err
 		}
-		s.include = append(s.include, pattern{root: root})
+		s.include = append(s.include, newPattern(root, ""))
 	}
 	for _, e := range f.patterns {
 		if e.exclude {
@@ -47,7 +48,14 @@ func (f File) Select(paths, roots []string) (Selection, error) {
 
 // Paths gives the tables that are selected by their own path, in order.
 func (s Selection) Paths() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.named)), func(p string) bool { return !s.named[p] })
+	var paths []string
+	for _, e := range s.named {
+		if !e.exclude {
+			paths = append(paths, e.location)
+		}
+	}
+	slices.Sort(paths)
+	return paths
 }
 
 // Roots gives the folders in which to search for more, in order.
@@ -69,8 +77,8 @@ func (s Selection) Searches(folder string) bool {
 // Includes reports whether a table at location is selected. Its own path beats
 // any pattern, and a pattern that excludes it beats one that includes it.
 func (s Selection) Includes(location string) bool {
-	if included, ok := s.named[location]; ok {
-		return included
+	if e, ok := s.named[composed(location)]; ok {
+		return !e.exclude
 	}
 	return s.Searches(location) &&
 		slices.ContainsFunc(s.include, func(p pattern) bool { return p.reaches(location) && p.covers(location) })

@@ -1,11 +1,11 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -59,8 +59,9 @@ func (d *document) syntaxError(err error) error {
 	text, where := err.Error(), d.name
 	if m := syntaxPattern.FindStringSubmatch(text); m != nil {
 		text = text[len(m[0]):]
-		if line, err := strconv.Atoi(m[1]); err == nil {
-			where = place{d.name, line}.String()
+		// The parser leaves out line 1, and knows no line for these two.
+		if !strings.HasPrefix(text, "unknown anchor") && !strings.HasPrefix(text, "control characters") {
+			where += ":" + cmp.Or(m[1], "1")
 		}
 	}
 	switch {
@@ -70,6 +71,8 @@ func (d *document) syntaxError(err error) error {
 		text = "YAML does not allow a character here, such as a tab or a backtick; indent with spaces, and quote the value"
 	case strings.HasPrefix(text, "unknown anchor"), strings.Contains(text, "alphabetic or numeric"):
 		text += "; put quotes around a value that starts with * or &"
+	case strings.HasPrefix(text, "control characters"):
+		text += "; remove them, and save the file as UTF-8"
 	default:
 		text += "; check the indentation and the quotes from there on"
 	}
