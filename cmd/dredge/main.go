@@ -8,12 +8,14 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	_ "time/tzdata" // the writers' zone must load in an image with no zone files
 
 	"github.com/spf13/cobra"
 
 	"github.com/dredge/dredge/internal/fault"
+	"github.com/dredge/dredge/internal/printable"
 )
 
 func main() {
@@ -22,9 +24,7 @@ func main() {
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
-// execute runs a command line and returns its exit code.
-func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	parsed := false
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "dredge",
 		Short: "Keep Apache Hudi tables healthy without Spark",
@@ -33,14 +33,22 @@ Start with "dredge demo".
 
 Exit codes: 0 done or nothing to do, 1 failed or blocked and worth retrying,
 2 wrong usage or settings, 3 refused with the table's data unchanged.`,
-		SilenceErrors:    true,
-		SilenceUsage:     true,
-		PersistentPreRun: func(*cobra.Command, []string) { parsed = true },
+		SilenceErrors: true,
+		SilenceUsage:  true,
 	}
 	root.AddCommand(demoCommand(), runCommand(), serveCommand())
 	root.AddCommand(doctorCommand(), pauseCommand(), resumeCommand())
 	root.AddCommand(verifyCommand())
 	root.AddCommand(syncCommand())
+	root.AddCommand(inspectCommand(), versionCommand())
+	addCompletions(root)
+	return root
+}
+
+// execute runs a command line and returns its exit code.
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root, parsed := rootCommand(), false
+	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -50,9 +58,12 @@ Exit codes: 0 done or nothing to do, 1 failed or blocked and worth retrying,
 		return 0
 	}
 	if !parsed {
-		err = fault.Usagef("%w\nRun '%s --help' for usage", err, cmd.CommandPath())
+		err = fault.Usagef("%w%s\nRun '%s --help' for usage", err, flagHint(cmd, err), cmd.CommandPath())
+	} else if errors.Is(err, fault.ErrUsage) {
+		err = explain(cmd, err)
 	}
-	fmt.Fprintln(stderr, "dredge:", err)
+	// Cobra indents its suggestions with tabs.
+	fmt.Fprintln(stderr, "dredge:", printable.Lines(strings.ReplaceAll(err.Error(), "\t", "  ")))
 	return exitCode(err)
 }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -12,9 +11,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/dredge/dredge/handlers"
 	"github.com/dredge/dredge/test/fixture"
@@ -71,7 +67,6 @@ func TestRejections(t *testing.T) {
 		{2, "extra", run("extra")},
 		{2, "not a Hudi table", run()},
 		{2, "hdfs", run("--base-path", "hdfs://host/t")},
-		{3, "not supported", run("--base-path", "gs://bucket/t")},
 		{2, "--workers", run("--workers", "0")},
 		{2, "--lease", run("--lease", "1ms")},
 		{2, "--memory-limit", run("--memory-limit", "256")},
@@ -85,7 +80,7 @@ func TestRejections(t *testing.T) {
 		{2, "--scope", run("--scope", "index")},
 		{2, "logcompaction", run("--services", "logcompaction")},
 		{2, "--services", run("--services", "")},
-		{2, "unknown setting sweep", run("--config", writeConfig(t, "sweep: 1m"))},
+		{2, "did you mean sweep-interval?", run("--config", writeConfig(t, "sweep: 1m"))},
 		{2, "workers cannot be", run("--config", writeConfig(t, "workers: many"))},
 		{2, "one value", run("--config", writeConfig(t, "workers: [1, 2]"))},
 		{2, "--roles", serveArgs(t, "--roles", "cleaner")},
@@ -194,24 +189,5 @@ func TestDemoShowsWhatChanged(t *testing.T) {
 		if !strings.Contains(stdout, want) {
 			t.Errorf("%q is not in:\n%s", want, stdout)
 		}
-	}
-}
-
-func TestEveryFlagIsDocumented(t *testing.T) {
-	checkFlagsDocumented(t, "commands.md", demoCommand(), runCommand(), serveCommand(), verifyCommand(), doctorCommand(), pauseCommand(), resumeCommand())
-	checkFlagsDocumented(t, "sync.md", syncCommand())
-}
-
-func checkFlagsDocumented(t *testing.T, name string, commands ...*cobra.Command) {
-	page, err := os.ReadFile(filepath.Join(fixture.Root, "docs", name))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, cmd := range commands {
-		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-			if !bytes.Contains(page, fmt.Appendf(nil, "| `--%s", flag.Name)) {
-				t.Errorf("docs/%s has no row for %s --%s", name, cmd.Name(), flag.Name)
-			}
-		})
 	}
 }

@@ -3,10 +3,13 @@ package main
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +18,8 @@ import (
 
 	"github.com/dredge/dredge/config"
 	"github.com/dredge/dredge/internal/fault"
+	"github.com/dredge/dredge/internal/printable"
+	"github.com/dredge/dredge/internal/suggest"
 )
 
 // baseFlags are the flags of every command.
@@ -28,62 +33,152 @@ func (b *baseFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&b.json, "json", false, "write results and logs as JSON")
 }
 
-// load fills each flag that was not given from its DREDGE_* variable, or else
-// from the settings file. Only the flags that serve has are settings: the
+// settingNames gives the flags that are settings, which are those of serve. The
 // others describe one invocation.
+func settingNames() []string { return flagNames(serveCommand()) }
+
+func flagNames(cmd *cobra.Command) (names []string) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+	return names
+}
+
+// load fills each setting that no flag gave from its DREDGE_* variable, or else
+// from the settings file.
 func (b *baseFlags) load(cmd *cobra.Command) (file config.File, err error) {
-	name := cmp.Or(b.config, os.Getenv(variable("config")))
-	if name != "" {
+	if name := cmp.Or(b.config, strings.TrimSpace(os.Getenv(variable("config")))); name != "" {
 		if file, err = config.ReadFile(name); err != nil {
 			return file, err
 		}
 	}
-	settings := serveCommand().Flags()
-	for _, key := range slices.Sorted(maps.Keys(file.Flags)) {
-		if settings.Lookup(key) == nil || key == "config" || key == "hoodie-conf" {
-			return file, fault.Usagef("%s: unknown setting %s; use the name of a flag of 'dredge serve', or put a table's setting under overrides", name, key)
-		}
-	}
+	settings := settingNames()
+	err = errors.Join(checkFileKeys(file, settings), checkVariables(settings))
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		if err != nil || flag.Changed || settings.Lookup(flag.Name) == nil {
+		if flag.Changed || !slices.Contains(settings, flag.Name) {
 			return
 		}
-		if text := os.Getenv(variable(flag.Name)); text != "" {
-			err = set(flag, variable(flag.Name), splitVariable(flag, text))
-		} else {
-			err = set(flag, name+": "+flag.Name, file.Flags[flag.Name])
+		if text := strings.TrimSpace(os.Getenv(variable(flag.Name))); text != "" {
+			err = errors.Join(err, set(flag, variable(flag.Name), splitVariable(flag, text)))
+		} else if values := file.Flags[flag.Name]; len(values) > 0 {
+			err = errors.Join(err, set(flag, file.Where(flag.Name)+": "+flag.Name, values))
 		}
 	})
 	return file, err
 }
 
+// checkFileKeys names the first key that is no setting.
+func checkFileKeys(file config.File, settings []string) error {
+	known := append(slices.DeleteFunc(slices.Clone(settings), func(s string) bool { return s == "config" || s == "hoodie-conf" }), "tables", "overrides")
+	for _, key := range slices.Sorted(maps.Keys(file.Flags)) {
+		if !slices.Contains(known, key) {
+			return fault.Usagef("%s: unknown setting %.200q%s", file.Where(key), key,
+				cmp.Or(suggest.Hint(key, known), "; use the name of a flag of 'dredge serve', or put a table's setting under overrides"))
+		}
+	}
+	return nil
+}
+
+const variablePrefix = "DREDGE_"
+
+// checkVariables rejects only the near misses. Others have their reasons:
+// Kubernetes sets DREDGE_PORT and more beside a service named dredge.
+func checkVariables(settings []string) (err error) {
+	known := []string{"API_KEY"}
+	for _, name := range settings {
+		known = append(known, strings.TrimPrefix(variable(name), variablePrefix))
+	}
+	for _, pair := range slices.Sorted(slices.Values(os.Environ())) {
+		name, value, _ := strings.Cut(pair, "=")
+		if name, ours := strings.CutPrefix(name, variablePrefix); ours && value != "" && !slices.Contains(known, name) {
+			if meant := suggest.Typo(name, known); meant != "" {
+				err = errors.Join(err, fault.Usagef("unknown variable %s; did you mean %s?", variablePrefix+name, variablePrefix+meant))
+			}
+		}
+	}
+	return err
+}
+
 func variable(flag string) string {
-	return "DREDGE_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+	return variablePrefix + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
 // splitVariable splits a list at commas and line ends. A Hudi setting can have
 // commas in its value.
 func splitVariable(flag *pflag.Flag, text string) []string {
-	if _, list := flag.Value.(pflag.SliceValue); !list {
+	if !isList(flag) {
 		return []string{text}
 	}
 	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == ',' && flag.Name != "hoodie-conf" })
 }
 
+func isList(flag *pflag.Flag) bool {
+	_, list := flag.Value.(pflag.SliceValue)
+	return list
+}
+
+// sourceAnnotation marks a flag with the variable or the line that set it.
+const sourceAnnotation = "source"
+
 func set(flag *pflag.Flag, source string, values []string) error {
-	if _, list := flag.Value.(pflag.SliceValue); !list && len(values) > 1 {
+	if !isList(flag) && len(values) > 1 {
 		return fault.Usagef("%s takes one value, not a list", source)
 	}
+	if flag.Annotations == nil {
+		flag.Annotations = map[string][]string{}
+	}
+	flag.Annotations[sourceAnnotation] = []string{source}
+	kind := flag.Value.Type()
+	if kind == "stringSlice" { // the flag would keep the blank in "a, b"
+		values = splitVariable(flag, strings.Join(values, ","))
+	}
 	for _, value := range values {
-		value = strings.TrimSpace(value)
-		if flag.Value.Type() == "bool" {
-			value = cmp.Or(yamlBools[strings.ToLower(value)], value)
+		text := strings.TrimSpace(value)
+		if lower := strings.ToLower(text); kind == "bool" {
+			text = cmp.Or(yamlBools[lower], lower)
+		} else if kind == "duration" {
+			text = strings.ReplaceAll(lower, " ", "")
 		}
-		if err := flag.Value.Set(value); err != nil {
-			return fault.Usagef("%s cannot be %q: %w", source, value, err)
+		if err := flag.Value.Set(text); err != nil {
+			return fault.Usagef("%s cannot be %.200q: %s", source, value, cmp.Or(valueForms[kind], err.Error()))
 		}
 	}
 	return nil
+}
+
+var valueForms = map[string]string{
+	"bool":     "write true or false",
+	"int":      "write a whole number",
+	"duration": "write a time with its unit, such as 30s, 5m or 1h30m",
+}
+
+var flagMention = regexp.MustCompile(`--([a-z][a-z-]*)`)
+
+// explain adds to an error about a flag the value that was meant, and where the
+// flag was set if not on the command line. So the checks need not know of sources.
+func explain(cmd *cobra.Command, err error) error {
+	m := flagMention.FindStringSubmatch(err.Error())
+	if m == nil || cmd.Flags().Lookup(m[1]) == nil {
+		return err
+	}
+	flag := cmd.Flags().Lookup(m[1])
+	for value := range strings.SplitSeq(strings.Trim(flag.Value.String(), "[]"), ",") {
+		if known := flagChoices[flag.Name]; indexOf(value, known) < 0 {
+			err = fmt.Errorf("%w%s", err, suggest.Hint(value, known))
+			break
+		}
+	}
+	for _, source := range flag.Annotations[sourceAnnotation] {
+		err = fmt.Errorf("%w\n--%s comes from %s", err, flag.Name, strings.TrimSuffix(source, ": "+flag.Name))
+	}
+	return err
+}
+
+// flagHint suggests a flag for one that cmd lacks.
+func flagHint(cmd *cobra.Command, err error) string {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok {
+		return ""
+	}
+	return strings.Replace(suggest.Hint(unknown.GetSpecifiedName(), flagNames(cmd)), "mean ", "mean --", 1)
 }
 
 var yamlBools = map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}
@@ -99,7 +194,11 @@ func (b *baseFlags) logger(w io.Writer, level slog.Level) *slog.Logger {
 // print writes a result as one line of JSON, or as text.
 func (b *baseFlags) print(w io.Writer, result interface{ text() string }) error {
 	if b.json {
-		return json.NewEncoder(w).Encode(result)
+		data, err := json.Marshal(result)
+		if err == nil {
+			_, err = fmt.Fprintln(w, printable.Line(string(data))) // JSON alone lets some control characters through
+		}
+		return err
 	}
 	_, err := io.WriteString(w, result.text())
 	return err
