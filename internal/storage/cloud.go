@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"io"
 	"os"
 	"sync"
 
@@ -25,8 +26,8 @@ type Cloud interface {
 	// Replace writes a small object if it is at version, where "" means absent,
 	// and gives the new version.
 	Replace(ctx context.Context, key, version string, data []byte) (string, error)
-	// BeforeWrite adjusts an upload, as blob.WriterOptions describes.
-	BeforeWrite(as func(any) bool) error
+	// NewWriter is the bucket's, with whatever its uploads need adjusted.
+	NewWriter(ctx context.Context, key string, options *blob.WriterOptions) (io.WriteCloser, error)
 }
 
 // Provider opens the buckets of one URL scheme.
@@ -51,6 +52,21 @@ type remote struct {
 
 func newRemote(c Cloud) *remote {
 	return &remote{Cloud: c, conditional: verdict{turn: make(chan struct{}, 1)}}
+}
+
+// mover is the part of a bucket that a Cloud may do better itself.
+type mover interface {
+	Copy(ctx context.Context, to, from string, _ *blob.CopyOptions) error
+	Delete(ctx context.Context, key string) error
+}
+
+func (s *Store) mover() mover {
+	if s.remote != nil {
+		if m, ok := s.remote.Cloud.(mover); ok {
+			return m
+		}
+	}
+	return s.bucket
 }
 
 // remotes holds a func() (*remote, error) for each bucket.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"sync/atomic"
-	"time"
 
 	"github.com/dredge/dredge/internal/fault"
 )
@@ -53,7 +52,7 @@ func (s *Store) CheckConditional(ctx context.Context) error {
 func (s *Store) probe(ctx context.Context) (flaw string, err error) {
 	name := tempDir + "/probe-" + rand.Text()
 	defer func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTime)
 		defer cancel()
 		err = errors.Join(err, s.Delete(ctx, name))
 	}()

@@ -11,8 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/feature/s3/transfermanager"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go/encoding/httpbinding"
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/s3blob"
 
@@ -87,39 +87,15 @@ func (c s3Cloud) Replace(ctx context.Context, key, version string, data []byte) 
 	return aws.ToString(object.ETag), nil
 }
 
-// remove takes one request, where gocloud's Delete takes two.
-func (c s3Cloud) remove(ctx context.Context, key string) error {
-	_, err := c.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &c.name, Key: &key})
+// Copy escapes a space as %20. gocloud writes a plus, which MinIO takes literally.
+func (c s3Cloud) Copy(ctx context.Context, to, from string, _ *blob.CopyOptions) error {
+	source := httpbinding.EscapePath(c.name+"/"+from, false)
+	_, err := c.client.CopyObject(ctx, &s3.CopyObjectInput{Bucket: &c.name, Key: &to, CopySource: &source})
 	return err
 }
 
-// abortTime is how long a cancelled upload may take to clean up.
-const abortTime = 10 * time.Second
-
-// BeforeWrite replaces gocloud's uploader, which buffers 16 MiB before its first
-// part, and aborts a cancelled upload with the cancelled context.
-func (c s3Cloud) BeforeWrite(as func(any) bool) error {
-	var uploader *transfermanager.Client
-	if !as(&uploader) {
-		return errors.New("gocloud's S3 driver does not show its uploader")
-	}
-	*uploader = *transfermanager.New(patientStart{c.client}, func(o *transfermanager.Options) {
-		o.PartSizeBytes, o.MultipartUploadThreshold, o.Concurrency = PartSize, PartSize, 1
-		o.FailTimeout = abortTime
-		o.RequestChecksumCalculation = c.client.Options().RequestChecksumCalculation
-	})
-	return nil
-}
-
-// patientStart outlasts a cancellation to hear a new upload's ID, which its abort needs.
-type patientStart struct{ *s3.Client }
-
-func (c patientStart) CreateMultipartUpload(ctx context.Context, in *s3.CreateMultipartUploadInput, options ...func(*s3.Options)) (*s3.CreateMultipartUploadOutput, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(abortTime, cancel) })()
-	return c.Client.CreateMultipartUpload(longer, in, options...)
+// Delete takes one request, where gocloud's takes two.
+func (c s3Cloud) Delete(ctx context.Context, key string) error {
+	_, err := c.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &c.name, Key: &key})
+	return err
 }

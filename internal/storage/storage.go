@@ -158,47 +158,56 @@ func (s *Store) Stat(ctx context.Context, name string) (Entry, error) {
 
 // List gives the entries directly in dir. A missing folder is empty.
 func (s *Store) List(ctx context.Context, dir string) ([]Entry, error) {
+	entries, _, err := s.list(ctx, dir)
+	return entries, err
+}
+
+// list also reports whether there is an object "dir/", with which Hadoop marks a
+// folder on S3 and GCS.
+func (s *Store) list(ctx context.Context, dir string) (entries []Entry, marked bool, err error) {
 	prefix, err := s.key(dir)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	if prefix != "" {
 		prefix += "/"
 	}
-	var entries []Entry
 	objects := s.bucket.List(&blob.ListOptions{Prefix: prefix, Delimiter: "/", BeforeList: func(func(any) bool) error {
 		count(opList)
 		return nil
 	}})
+	folders := map[string]bool{}
 	for {
 		o, err := objects.Next(ctx)
 		if err == io.EOF { //nolint:errorlint // a wrapped one is a dropped connection
-			return entries, nil
+			return entries, marked, nil
 		}
 		if err != nil {
-			return nil, s.wrap(opList, dir, err)
+			return nil, false, s.wrap(opList, dir, err)
 		}
-		// Hadoop marks a folder on S3 with an object of the folder's own name.
-		if name := strings.TrimSuffix(o.Key[len(prefix):], "/"); name != "" {
-			entries = append(entries, Entry{Name: name, Size: o.Size, ModTime: o.ModTime, IsDir: o.IsDir})
+		name, isDir := strings.CutSuffix(strings.TrimPrefix(o.Key, prefix), "/")
+		switch {
+		case name == "":
+			marked = marked || !isDir
+		case !isDir:
+			entries = append(entries, Entry{Name: name, Size: o.Size, ModTime: o.ModTime})
+		case !folders[name]: // Azure may list a folder twice
+			folders[name] = true
+			entries = append(entries, Entry{Name: name, IsDir: true})
 		}
 	}
 }
 
 // Delete removes a file. A missing file is no error.
-func (s *Store) Delete(ctx context.Context, name string) error {
+func (s *Store) Delete(ctx context.Context, name string) error { return s.remove(ctx, name, "") }
+
+func (s *Store) remove(ctx context.Context, name, suffix string) error {
 	key, err := s.key(name)
 	if err != nil {
 		return err
 	}
-	remove := s.bucket.Delete
-	if s.remote != nil {
-		if c, ok := s.remote.Cloud.(s3Cloud); ok {
-			remove = c.remove
-		}
-	}
 	count(opDelete)
-	if err := s.wrap(opDelete, name, remove(ctx, key)); !errors.Is(err, fs.ErrNotExist) {
+	if err := s.wrap(opDelete, name, s.mover().Delete(ctx, key+suffix)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
@@ -206,7 +215,7 @@ func (s *Store) Delete(ctx context.Context, name string) error {
 
 // DeleteDir removes a folder with all that it holds.
 func (s *Store) DeleteDir(ctx context.Context, dir string) error {
-	entries, err := s.List(ctx, dir)
+	entries, marked, err := s.list(ctx, dir)
 	if err != nil {
 		return err
 	}
@@ -219,5 +228,8 @@ func (s *Store) DeleteDir(ctx context.Context, dir string) error {
 			return err
 		}
 	}
-	return s.Delete(ctx, dir) // a local disk and a hierarchical namespace have the folder itself
+	if marked {
+		return s.remove(ctx, dir, "/")
+	}
+	return s.Delete(ctx, dir) // a local disk and Azure have the folder itself
 }

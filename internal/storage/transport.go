@@ -24,12 +24,12 @@ func pause(attempt int) time.Duration {
 
 const maxConnections = 128
 
-// longestSilence is how long a connection may move no byte.
-var longestSilence = 30 * time.Second
+// silence is how long a connection may move no byte.
+const silence = 30 * time.Second
 
 // NewTransport gives the connections for one bucket.
 func NewTransport() *http.Transport {
-	t := &http.Transport{Proxy: http.ProxyFromEnvironment}
+	t := &http.Transport{Proxy: http.ProxyFromEnvironment, ExpectContinueTimeout: time.Second}
 	bound(t)
 	return t
 }
@@ -37,7 +37,6 @@ func NewTransport() *http.Transport {
 // bound limits a transport's connections, and fails the request of one that is
 // silent. A limit on the whole request would fail large files on slow links.
 func bound(t *http.Transport) {
-	silence := longestSilence
 	t.MaxConnsPerHost, t.MaxIdleConnsPerHost, t.MaxIdleConns = maxConnections, maxConnections, maxConnections
 	t.IdleConnTimeout = silence / 2
 	t.DisableCompression = true
@@ -54,7 +53,7 @@ func bound(t *http.Transport) {
 		if err != nil {
 			return nil, err
 		}
-		return impatient{c, silence}, nil
+		return impatient{c}, nil
 	}
 }
 
@@ -62,15 +61,14 @@ func bound(t *http.Transport) {
 // before the request has been sent.
 type impatient struct {
 	net.Conn
-	silence time.Duration
 }
 
 func (c impatient) Read(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.silence)) // if it is closed, Read says so
+	_ = c.SetDeadline(time.Now().Add(silence)) // if it is closed, Read says so
 	return c.Conn.Read(p)
 }
 
 func (c impatient) Write(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.silence))
+	_ = c.SetDeadline(time.Now().Add(silence))
 	return c.Conn.Write(p)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"io"
 	"io/fs"
 
 	"gocloud.dev/blob"
@@ -18,7 +19,7 @@ type Writer struct {
 	name   string
 	token  string // set for a put-if-absent on an object store
 	ctx    context.Context
-	w      *blob.Writer
+	w      io.WriteCloser
 	cancel context.CancelFunc
 	ended  bool
 }
@@ -37,7 +38,7 @@ func (s *Store) newWriter(ctx context.Context, name string, ifAbsent bool, size 
 	w := &Writer{store: s, name: name}
 	options := &blob.WriterOptions{ContentType: "application/octet-stream", IfNotExist: ifAbsent}
 	if s.remote != nil {
-		options.BufferSize, options.BeforeWrite = PartSize, s.remote.BeforeWrite
+		options.BufferSize = PartSize
 		if size >= 0 && size < PartSize {
 			options.BufferSize = size + 1 // GCS would allocate a whole part
 		}
@@ -48,7 +49,12 @@ func (s *Store) newWriter(ctx context.Context, name string, ifAbsent bool, size 
 	}
 	w.ctx, w.cancel = context.WithCancel(ctx)
 	count(opWrite)
-	if w.w, err = s.bucket.NewWriter(w.ctx, key, options); err != nil {
+	if s.remote != nil {
+		w.w, err = s.remote.NewWriter(w.ctx, key, options)
+	} else {
+		w.w, err = s.bucket.NewWriter(w.ctx, key, options)
+	}
+	if err != nil {
 		w.cancel()
 		return nil, s.wrap(opWrite, name, err)
 	}
@@ -144,5 +150,5 @@ func (s *Store) Copy(ctx context.Context, to, from string) error {
 		return err
 	}
 	count(opCopy)
-	return s.wrap(opCopy, from, s.bucket.Copy(ctx, toKey, fromKey, nil))
+	return s.wrap(opCopy, from, s.mover().Copy(ctx, toKey, fromKey, nil))
 }

@@ -111,6 +111,9 @@ func hashes(l config.Lock, location string) (names []string) {
 		spellings = []string{l.BasePath}
 	} else if strings.HasPrefix(location, "/") {
 		spellings = append(spellings, "file:"+location, "file:"+location+"/", "file://"+location, "file://"+location+"/")
+	} else if rest, ok := strings.CutPrefix(location, "abfs://"); ok {
+		// Hudi folds s3a into s3, but not abfss into abfs.
+		spellings = append(spellings, "abfss://"+rest, "abfss://"+rest+"/")
 	}
 	for _, path := range spellings {
 		if rest, ok := strings.CutPrefix(path, "s3a://"); ok {

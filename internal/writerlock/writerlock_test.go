@@ -165,6 +165,16 @@ func TestImplicitLocksCoverTheWritersSpelling(t *testing.T) {
 	}
 }
 
+func TestImplicitLocksCoverBothAzureSchemes(t *testing.T) {
+	const rest = "://lake@account.dfs.core.windows.net/trips"
+	likely := hashes(config.Lock{}, "abfs"+rest)
+	for n, given := range []string{"abfs" + rest, "abfs" + rest + "/", "abfss" + rest, "abfss" + rest + "/"} {
+		if got := hashes(config.Lock{BasePath: given}, "abfs"+rest); len(got) != 1 || slices.Index(likely, got[0]) != n {
+			t.Errorf("%s gives %q, want number %d of %q", given, got, n, likely)
+		}
+	}
+}
+
 func TestRefusesWithTheFix(t *testing.T) {
 	for want, settings := range map[string]config.Lock{
 		"--offline":           {},

@@ -1,0 +1,72 @@
+package stores
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/dredge/dredge/internal/storage"
+	"github.com/dredge/dredge/internal/writerlock"
+	"github.com/dredge/dredge/test/cli"
+	"github.com/dredge/dredge/test/fixture"
+	"github.com/dredge/dredge/test/layout"
+	"github.com/dredge/dredge/test/rows"
+)
+
+func TestRunCompactsUnderTheStorageLock(t *testing.T) {
+	const name = "v9-event-types"
+	for _, k := range kinds {
+		t.Run(k.name, func(t *testing.T) {
+			s := serve(t, k)
+			remote := open(t, k.bucket+"/db/trips")
+			upload(t, os.DirFS(fixture.Unpack(t, name)), remote)
+
+			cmd := cli.Command(t, "run", "--base-path", k.bucket+"/db/trips",
+				"--hoodie-conf", "hoodie.write.lock.provider="+writerlock.Storage,
+				"--hoodie-conf", "hoodie.compact.inline.max.delta.commits=1",
+				"--hoodie-conf", "hoodie.metadata.compact.max.delta.commits=1")
+			cmd.Env = append(cmd.Env, k.env(s.url)...)
+			if output, err := cmd.CombinedOutput(); err != nil {
+				t.Fatalf("%v\n%s", err, output)
+			}
+
+			table := t.TempDir()
+			download(t, remote, table)
+			if data, metadata := layout.Compactions(t, table), layout.Compactions(t, layout.Metadata(table)); len(data) != 1 || len(metadata) == 0 {
+				t.Errorf("the table's compactions are %q, and the metadata table's %q", data, metadata)
+			}
+			var got []rows.Row
+			for _, f := range layout.NewestBaseFiles(t, table) {
+				got = append(got, rows.ReadParquet(t, f.Path)...)
+			}
+			rows.Same(t, "the newest base files", got, rows.ReadParquet(t, fixture.SnapshotFile(t, name)))
+		})
+	}
+}
+
+func upload(t *testing.T, from fs.FS, to *storage.Store) {
+	must(t, fs.WalkDir(from, ".", func(name string, d fs.DirEntry, err error) error {
+		if err != nil || d.IsDir() {
+			return err
+		}
+		data, err := fs.ReadFile(from, name)
+		must(t, err)
+		return to.Put(t.Context(), name, data)
+	}))
+}
+
+func download(t *testing.T, from *storage.Store, dir string) {
+	must(t, os.MkdirAll(dir, 0o755))
+	entries, err := from.List(t.Context(), "")
+	must(t, err)
+	for _, e := range entries {
+		if e.IsDir {
+			download(t, from.Sub(e.Name), filepath.Join(dir, e.Name))
+			continue
+		}
+		data, err := from.Read(t.Context(), e.Name)
+		must(t, err)
+		must(t, os.WriteFile(filepath.Join(dir, e.Name), data, 0o644))
+	}
+}
