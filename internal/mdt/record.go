@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/twmb/avro"
+
+	"github.com/dredge/dredge/internal/hudi/avroschema"
 )
 
 // The types of record that a compaction writes.
@@ -121,7 +123,7 @@ func (all codecs) get(text string) (*codec, error) {
 		return c, nil
 	}
 	// With its logical types hidden, a bound is the number or bytes as stored.
-	schema, err := avro.Parse(strings.ReplaceAll(text, `"logicalType"`, `"hiddenLogicalType"`))
+	schema, err := avroschema.Parse(strings.ReplaceAll(text, `"logicalType"`, `"hiddenLogicalType"`))
 	if err != nil {
 		return nil, fmt.Errorf("schema: %w", err)
 	}

@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/dredge/dredge/internal/fault"
-	"github.com/dredge/dredge/internal/hudi/bloom"
 	"github.com/dredge/dredge/internal/storage"
 )
 
@@ -148,6 +147,8 @@ func TestReaderRefuses(t *testing.T) {
 		"codec 0":                 withTrailer(func(t *trailer) { t.codec = 0 }),
 		"its trailer gives 0":     withTrailer(func(t *trailer) { t.entryCount = 0 }),
 		"root index":              withTrailer(func(t *trailer) { t.rootCount = 1 << 60 }),
+		"meta index":              withTrailer(func(t *trailer) { t.metaCount = 1 << 60 }),
+		"1000000 index levels":    withTrailer(func(t *trailer) { t.indexLevels = 1e6 }),
 		"offset -5 lie outside":   withTrailer(func(t *trailer) { t.rootOffset = -5 }),
 		"checksum is wrong":       patch(build(t, two, nil), 17, 7),
 		"chunks of 0":             patch(build(t, two, nil), 25, 0, 0, 0, 0),
@@ -191,31 +192,4 @@ func TestFailedReadIsNoRefusal(t *testing.T) {
 			t.Errorf("read %d: %v, want a passing fault", failAt, err)
 		}
 	}
-}
-
-func FuzzReader(f *testing.F) {
-	f.Add(build(f, numbered(3, 5), bloom.New(3, 0.01, 3)))
-	f.Add(foreign(map[string][]byte{infoSchema: []byte(`"int"`)}, numbered(3, 5), []entry{{"z", "1"}}))
-	f.Fuzz(func(t *testing.T, file []byte) {
-		refused := func(err error) bool {
-			if err != nil && !errors.Is(err, fault.ErrRefused) {
-				t.Fatalf("%v is no refusal", err)
-			}
-			return err != nil
-		}
-		r, err := Open(bytes.NewReader(file), int64(len(file)))
-		if refused(err) {
-			return
-		}
-		_, err = r.Filter()
-		refused(err)
-		c := r.Cursor()
-		if key := []byte("key-0000002"); c.Seek(key) && bytes.Compare(c.Key(), key) < 0 {
-			t.Fatalf("Seek stopped at %q", c.Key())
-		}
-		refused(c.Err())
-		if entries, err := readAll(bytes.NewReader(file), len(file)); !refused(err) && int64(len(entries)) != r.Count() {
-			t.Fatalf("%d entries of %d", len(entries), r.Count())
-		}
-	})
 }

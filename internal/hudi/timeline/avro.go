@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/avro/ocf"
 
 	"github.com/dredge/dredge/internal/fault"
+	"github.com/dredge/dredge/internal/hudi/avroschema"
 )
 
 // The helpers below spell Avro schemas as Hudi's generated classes expect
@@ -107,5 +108,8 @@ func decodeAvro(data []byte, v any) error {
 		return err
 	}
 	defer r.Close()
+	if err := avroschema.Check(r.Metadata()["avro.schema"]); err != nil {
+		return err
+	}
 	return r.Decode(v)
 }

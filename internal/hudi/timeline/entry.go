@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/avro"
 
 	"github.com/dredge/dredge/internal/fault"
+	"github.com/dredge/dredge/internal/hudi/avroschema"
 )
 
 // entrySchema is the record of layout 1's archive, which has one for each
@@ -84,7 +85,7 @@ func entryField(file Instant) string {
 
 // EntryFiles tells which instant files some archived records stand for.
 func EntryFiles(schemaText string, records [][]byte) ([]ActionInstant, error) {
-	schema, err := avro.Parse(schemaText)
+	schema, err := avroschema.Parse(schemaText)
 	if err != nil {
 		return nil, err
 	}

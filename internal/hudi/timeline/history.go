@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -165,30 +166,68 @@ func (h *History) version(ctx context.Context) (int, error) {
 	return highest, err
 }
 
+// historyBuffer is how much of a history file one request reads.
+const historyBuffer = 1 << 20
+
 // readHistory reads the columns that Row names. A row is valid until visit returns.
 func readHistory[Row any](ctx context.Context, store *storage.Store, f historyFile, visit func(Row) error) error {
 	name := store.Location() + "/" + f.Name
-	file, err := parquet.OpenFile(store.File(ctx, f.Name, f.Size), f.Size,
-		parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(1<<20))
-	if err != nil {
+	var r *parquet.GenericReader[Row]
+	if err := recovered(func() (err error) {
+		r, err = openHistory[Row](store.File(ctx, f.Name, f.Size), f.Size)
+		return err
+	}); err != nil {
 		return storage.ParseError(name, err)
 	}
-	r := parquet.NewGenericReader[Row](file)
 	defer r.Close()
 	rows := make([]Row, 16) // few, as one may hold megabytes
-	for {
+	for left := r.NumRows(); ; {
 		clear(rows)
-		n, err := r.Read(rows)
+		n := 0
+		err := recovered(func() (err error) {
+			n, err = r.Read(rows)
+			return err
+		})
 		for _, row := range rows[:n] {
 			if err := visit(row); err != nil {
 				return err
 			}
 		}
-		if errors.Is(err, io.EOF) {
+		switch left -= int64(n); {
+		case errors.Is(err, io.EOF) && left == 0:
 			return nil
-		}
-		if err != nil {
+		case errors.Is(err, io.EOF), err == nil && n == 0:
+			return fault.Refusef("%s has %d rows, but its footer gives %d", name, r.NumRows()-left, r.NumRows())
+		case err != nil:
 			return storage.ParseError(name, err)
 		}
 	}
+}
+
+func openHistory[Row any](src io.ReaderAt, size int64) (*parquet.GenericReader[Row], error) {
+	if size > 0 && size <= historyBuffer { // most are, and then take one request
+		whole := make([]byte, size)
+		if _, err := src.ReadAt(whole, 0); err != nil {
+			return nil, err
+		}
+		src = bytes.NewReader(whole)
+	}
+	if err := checkHistory(src, size, parquet.SchemaOf(new(Row))); err != nil {
+		return nil, err
+	}
+	file, err := parquet.OpenFile(src, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(historyBuffer))
+	if err != nil {
+		return nil, err
+	}
+	return parquet.NewGenericReader[Row](file), nil
+}
+
+// recovered turns a panic of parquet-go on damaged bytes into an error.
+func recovered(call func() error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("it is damaged: %v", p)
+		}
+	}()
+	return call()
 }
