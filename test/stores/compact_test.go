@@ -1,3 +1,5 @@
+//go:build hudi
+
 package stores
 
 import (

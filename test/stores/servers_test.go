@@ -29,12 +29,13 @@ type kind struct {
 	env func(url string) []string
 }
 
-var kinds = []kind{
-	{"gofakes3", "s3a://lake", func(t *testing.T) http.Handler { return s3test.Handler(t, "lake") }, minio.Env},
-	{"fake-gcs-server", "gs://lake", startGCS, func(url string) []string {
-		return []string{"STORAGE_EMULATOR_HOST=" + url, "GOOGLE_APPLICATION_CREDENTIALS=", "GCE_METADATA_HOST=" + strings.TrimPrefix(url, "http://")}
-	}},
-}
+var kinds = []kind{fakeS3, fakeGCS}
+
+var fakeS3 = kind{"gofakes3", "s3a://lake", func(t *testing.T) http.Handler { return s3test.Handler(t, "lake") }, minio.Env}
+
+var fakeGCS = kind{"fake-gcs-server", "gs://lake", startGCS, func(url string) []string {
+	return []string{"STORAGE_EMULATOR_HOST=" + url, "GOOGLE_APPLICATION_CREDENTIALS=", "GCE_METADATA_HOST=" + strings.TrimPrefix(url, "http://")}
+}}
 
 func startGCS(t *testing.T) http.Handler {
 	fake, err := fakestorage.NewServerWithOptions(fakestorage.Options{NoListener: true})
