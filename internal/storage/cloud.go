@@ -47,11 +47,11 @@ func Register(scheme string, p Provider) { providers[scheme] = p }
 // remote is a bucket that all its stores share, for the life of the process.
 type remote struct {
 	Cloud
-	conditional verdict
+	single, multipart verdict
 }
 
 func newRemote(c Cloud) *remote {
-	return &remote{Cloud: c, conditional: verdict{turn: make(chan struct{}, 1)}}
+	return &remote{Cloud: c, single: verdict{turn: make(chan struct{}, 1)}, multipart: verdict{turn: make(chan struct{}, 1)}}
 }
 
 // mover is the part of a bucket that a Cloud may do better itself.

@@ -17,16 +17,21 @@ type verdict struct {
 	flaw atomic.Pointer[string] // nil until known, and "" for a sound bucket
 }
 
-// CheckConditional refuses a store that does not honour put-if-absent, in one
-// request and in an upload of several parts. The first call for a bucket writes
-// and deletes a file under OwnDir. Later calls are free, as all are on a local disk.
-//
-// Plain gofakes3 is such a store: tests start theirs with s3test.Start.
+// CheckConditional refuses a store that does not honour put-if-absent. The first call
+// for a bucket writes and deletes a file under OwnDir. Later calls are free, as all are
+// on a local disk. Uploads in parts get a check of their own, when the first is needed.
 func (s *Store) CheckConditional(ctx context.Context) error {
 	if s.remote == nil {
 		return nil
 	}
-	v := &s.remote.conditional
+	return s.check(ctx, &s.remote.single, "a single put", 1)
+}
+
+func (s *Store) checkMultipart(ctx context.Context) error {
+	return s.check(ctx, &s.remote.multipart, "a multipart upload", PartSize+1)
+}
+
+func (s *Store) check(ctx context.Context, v *verdict, what string, size int) error {
 	if v.flaw.Load() == nil {
 		select {
 		case v.turn <- struct{}{}:
@@ -36,7 +41,7 @@ func (s *Store) CheckConditional(ctx context.Context) error {
 		}
 	}
 	if v.flaw.Load() == nil {
-		flaw, err := s.probe(ctx)
+		flaw, err := s.probe(ctx, what, size)
 		if err != nil {
 			return fmt.Errorf("check for put-if-absent: %w", err)
 		}
@@ -49,7 +54,7 @@ func (s *Store) CheckConditional(ctx context.Context) error {
 	return nil
 }
 
-func (s *Store) probe(ctx context.Context) (flaw string, err error) {
+func (s *Store) probe(ctx context.Context, what string, size int) (flaw string, err error) {
 	name := tempDir + "/probe-" + rand.Text()
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTime)
@@ -59,21 +64,21 @@ func (s *Store) probe(ctx context.Context) (flaw string, err error) {
 	if err := s.Put(ctx, name, nil); err != nil {
 		return "", err
 	}
-	for _, try := range []struct {
-		what string
-		size int
-	}{{"a single put", 1}, {"a multipart upload", PartSize + 1}} {
-		switch err := s.Create(ctx, name, make([]byte, try.size)); {
-		case err == nil:
-			return "ignores put-if-absent (If-None-Match) on " + try.what, nil
-		case s.remote.Status(err) == http.StatusNotImplemented:
-			return "does not implement put-if-absent (If-None-Match) on " + try.what, nil
-		case !s.lostRace(err):
-			if exists, ok := errors.AsType[existsError](err); ok {
-				err = s.wrap(opWrite, name, exists.cause) // that it exists is no news
-			}
-			return "", err
+	w, err := s.newWriter(ctx, name, true, size)
+	if err != nil {
+		return "", err
+	}
+	w.checked = true
+	switch err := w.finishWith(make([]byte, size)); {
+	case err == nil:
+		return "ignores put-if-absent (If-None-Match) on " + what, nil
+	case s.remote.Status(err) == http.StatusNotImplemented:
+		return "does not implement put-if-absent (If-None-Match) on " + what, nil
+	case !s.lostRace(err):
+		if exists, ok := errors.AsType[existsError](err); ok {
+			err = s.wrap(opWrite, name, exists.cause) // that it exists is no news
 		}
+		return "", err
 	}
 	return "", nil
 }

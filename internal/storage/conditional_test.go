@@ -50,7 +50,7 @@ func TestStoreWithoutPutIfAbsentIsNamed(t *testing.T) {
 	} {
 		s := interceptedS3(t, intercept)
 		for _, s := range []*storage.Store{s, open(t, "s3://lake/fares")} {
-			if err := s.CheckConditional(t.Context()); !errors.Is(err, fault.ErrRefused) || !strings.Contains(err.Error(), s.Location()+" "+want) {
+			if err := checkBoth(t, s); !errors.Is(err, fault.ErrRefused) || !strings.Contains(err.Error(), s.Location()+" "+want) {
 				t.Errorf("got %v, want a refusal that says %q", err, want)
 			}
 			if left := names(t, s, ""); left != nil {
@@ -58,6 +58,14 @@ func TestStoreWithoutPutIfAbsentIsNamed(t *testing.T) {
 			}
 		}
 	}
+}
+
+// checkBoth does as a compaction does: it checks the store, and then writes a large file.
+func checkBoth(t *testing.T, s *storage.Store) error {
+	if err := s.CheckConditional(t.Context()); err != nil {
+		return err
+	}
+	return s.Create(t.Context(), "large", make([]byte, storage.PartSize))
 }
 
 func TestOnlyAFinishedProbeIsRemembered(t *testing.T) {
@@ -70,11 +78,11 @@ func TestOnlyAFinishedProbeIsRemembered(t *testing.T) {
 		}
 		return denied
 	})
-	if err := s.CheckConditional(t.Context()); err == nil || fault.Permanent(err) || !strings.Contains(err.Error(), "403") {
+	if err := checkBoth(t, s); err == nil || fault.Permanent(err) || !strings.Contains(err.Error(), "403") {
 		t.Errorf("got %v, want a passing fault that names the denial", err)
 	}
 	denying.Store(false)
-	must(t, s.CheckConditional(t.Context()))
+	must(t, checkBoth(t, s))
 	before := storage.Requests()
 	must(t, open(t, "s3://lake/fares").CheckConditional(t.Context()))
 	must(t, open(t, t.TempDir()).CheckConditional(t.Context()))

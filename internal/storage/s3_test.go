@@ -43,6 +43,8 @@ func TestNoUploadIsLeftBehind(t *testing.T) {
 	pending := func() bool { return strings.Contains(get(t, "/lake?uploads"), "<UploadId>") }
 	data := make([]byte, storage.PartSize+1)
 
+	must(t, checkBoth(t, s))
+	starts.Store(0)
 	w, err := s.NewFile(t.Context(), "aborted")
 	must(t, err)
 	_, err = w.Write(data)
@@ -69,11 +71,13 @@ func TestNoUploadIsLeftBehind(t *testing.T) {
 
 func TestUploadHoldsThreeParts(t *testing.T) {
 	s := interceptedS3(t, func(w http.ResponseWriter, r *http.Request) bool {
-		if r.Method == http.MethodPut {
+		discard := r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, "/f")
+		if discard {
 			_, _ = io.Copy(io.Discard, r.Body)
 		}
-		return r.Method == http.MethodPut
+		return discard
 	})
+	must(t, checkBoth(t, s))
 	live := func() int64 {
 		var m runtime.MemStats
 		runtime.GC()

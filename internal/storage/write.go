@@ -15,13 +15,16 @@ const tokenKey = "dredgewrite"
 
 // Writer writes one file, which appears whole at Finish or not at all.
 type Writer struct {
-	store  *Store
-	name   string
-	token  string // set for a put-if-absent on an object store
-	ctx    context.Context
-	w      io.WriteCloser
-	cancel context.CancelFunc
-	ended  bool
+	store   *Store
+	name    string
+	token   string // set for a put-if-absent on an object store
+	ctx     context.Context
+	w       io.WriteCloser
+	cancel  context.CancelFunc
+	ended   bool
+	written int
+	// checked says that the store is known to honour the condition on a file in parts.
+	checked bool
 }
 
 // NewFile starts a file that must not exist when it is finished.
@@ -63,6 +66,12 @@ func (s *Store) newWriter(ctx context.Context, name string, ifAbsent bool, size 
 
 // Write may already report that the file exists.
 func (w *Writer) Write(p []byte) (int, error) {
+	if w.written += len(p); w.token != "" && w.written >= PartSize && !w.checked {
+		if err := w.store.checkMultipart(w.ctx); err != nil {
+			return 0, err
+		}
+		w.checked = true
+	}
 	n, err := w.w.Write(p)
 	bytesWritten.Add(int64(n))
 	if err != nil && w.token != "" && w.store.lostRace(err) {
@@ -131,6 +140,10 @@ func (s *Store) write(ctx context.Context, name string, data []byte, ifAbsent bo
 	if err != nil {
 		return err
 	}
+	return w.finishWith(data)
+}
+
+func (w *Writer) finishWith(data []byte) error {
 	defer w.Abort()
 	if _, err := w.Write(data); err != nil {
 		return err
