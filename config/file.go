@@ -120,7 +120,9 @@ func (r *fileReader) read(text string) error {
 // The flags whose values are paths: of tables, and on this machine.
 var (
 	tableFlags = []string{"table", "tables-under"}
-	localFlags = []string{"data-dir"}
+	localFlags = []string{
+		"data-dir", "nats-credentials", "nats-tls-ca", "nats-tls-cert", "nats-tls-key", "kafka-tls-ca", "kafka-tls-cert", "kafka-tls-key",
+	}
 )
 
 func (r *fileReader) addFlag(f field) error {

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
@@ -39,11 +40,13 @@ const (
 	Again
 )
 
-// Config configures a Consumer. Every field but OnLook is required.
+// Config configures a Consumer. Every field but KafkaOptions, OnLook and Priority is required.
 type Config struct {
 	// Brokers, Topic and Group say where the commit events are.
 	Brokers      []string
 	Topic, Group string
+	// KafkaOptions are added to the client's own, for TLS and SASL.
+	KafkaOptions []kgo.Opt
 
 	Tables Tables
 	// Step does what is due on a table. It never runs twice at once for one
@@ -53,12 +56,14 @@ type Config struct {
 	// OnLook hears of each commit event for one of Tables, and with no instant
 	// of each table in a sweep, once the step is queued.
 	OnLook func(ctx context.Context, table, instant string)
-	// MaxSteps bounds how many steps run at once.
+	// Priority gives a table's weight, from 1 to 100, for when steps must queue. Unset, it is 10.
+	Priority func(table string) int
+	// MaxSteps bounds how many steps run at once. Four times as many slow ones may run besides.
 	MaxSteps int
 	// Recheck is the longest pause before a waiting or failed step runs again.
 	Recheck time.Duration
-	// SweepInterval is the time between sweeps, the first of which is at the
-	// start. With zero, there are no sweeps at all.
+	// SweepInterval is the time between sweeps, and each change in the group
+	// starts one too. With zero, there are no sweeps at all.
 	SweepInterval time.Duration
 
 	Log   *slog.Logger
@@ -72,8 +77,10 @@ type Consumer struct {
 	events telemetry.Outcomes
 
 	assigned, swept atomic.Bool
+	sweepNow        chan struct{}
 
 	mu        sync.Mutex
+	share     share
 	strangers map[string]bool // unknown tables that the log has named
 
 	// callbacks keeps HTTP calls from queueing a step after Run has ended.
@@ -97,7 +104,7 @@ func New(cfg Config) (*Consumer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Consumer{cfg: cfg, steps: steps, events: events, strangers: map[string]bool{}}, nil
+	return &Consumer{cfg: cfg, steps: steps, events: events, sweepNow: make(chan struct{}, 1), strangers: map[string]bool{}}, nil
 }
 
 // Run works until ctx ends, and returns when the last step has. Call it once.
@@ -138,29 +145,12 @@ func (c *Consumer) Ready() error {
 // Wake steps a table that is Waiting, and has no effect on any other.
 func (c *Consumer) Wake(table string) { c.steps.wake(table) }
 
-func (c *Consumer) keepSweeping(ctx context.Context) {
-	if c.cfg.SweepInterval == 0 {
-		c.swept.Store(true)
-		return
+// Look steps one of Tables soon, as an event would. It reports whether the consumer is running.
+func (c *Consumer) Look(ctx context.Context, table string) bool {
+	c.callbacks.RLock()
+	defer c.callbacks.RUnlock()
+	if c.running != nil {
+		c.steps.look(c.running, table, trace.SpanContextFromContext(ctx), urgent)
 	}
-	tick := time.NewTicker(c.cfg.SweepInterval)
-	defer tick.Stop()
-	for {
-		tables, err := c.cfg.Tables.List(ctx)
-		if err != nil && ctx.Err() == nil {
-			c.cfg.Log.Warn("the sweep could not list every table", "error", err)
-		}
-		for _, table := range tables {
-			c.steps.look(ctx, table, trace.SpanContext{})
-		}
-		c.swept.Store(true)
-		for _, table := range tables {
-			c.cfg.OnLook(ctx, table, "")
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
-		}
-	}
+	return c.running != nil
 }

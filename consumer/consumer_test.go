@@ -1,16 +1,19 @@
 package consumer
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"log/slog"
 	"net"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"go.opentelemetry.io/otel/metric/noop"
 
+	"github.com/dredge/dredge/events"
 	"github.com/dredge/dredge/internal/brokers/brokertest"
 )
 
@@ -90,4 +93,41 @@ func TestSweepsGoOnWhileKafkaIsDown(t *testing.T) {
 	if c.Ready() == nil {
 		t.Error("ready with no Kafka")
 	}
+}
+
+func TestAGroupSweepsEachTableOnce(t *testing.T) {
+	broker := brokertest.Kafka(t)
+	tables := strings.Fields("/a /b /c /d /e /f /g /h /i /j /k /l")
+	first, _ := start(t, broker, time.Hour, tables...)
+	sweepsAll := func() bool {
+		return first.Ready() == nil && !slices.ContainsFunc(tables, func(table string) bool { return !first.Sweeps(table) })
+	}
+	brokertest.Eventually(t, "a lone member", sweepsAll)
+	t.Run("with a second member", func(t *testing.T) {
+		second, _ := start(t, broker, time.Hour, tables...)
+		brokertest.Eventually(t, "two shares that add up", func() bool {
+			return slices.ContainsFunc(tables, first.Sweeps) && slices.ContainsFunc(tables, second.Sweeps) &&
+				!slices.ContainsFunc(tables, func(table string) bool { return first.Sweeps(table) == second.Sweeps(table) })
+		})
+	})
+	brokertest.Eventually(t, "the tables to come back", sweepsAll)
+}
+
+// The callback's reader and Kafka's must agree wherever both find a table.
+func FuzzEvent(f *testing.F) {
+	for _, seed := range []string{`{"commitTime": "1", "basePath": "/t", "hoodieWriteStat": [{"a": 1e999}]}`, `{"a": [[{"basePath": 1}]]}`, strings.Repeat("[", 20000)} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		streamed, streamErr := readCommit(bytes.NewReader(data))
+		whole, wholeErr := events.DecodeCommit(data)
+		if (streamErr == nil && streamed.BasePath == "") || (wholeErr == nil && whole.BasePath == "") {
+			t.Fatal("an event with no table was accepted")
+		}
+		// Of repeated keys, one takes the first and the other the last, in any letter case.
+		once := bytes.Count(bytes.ToLower(data), []byte("epath")) == 1 && !bytes.Contains(data, []byte(`\u`))
+		if once && streamErr == nil && wholeErr == nil && streamed.BasePath != whole.BasePath {
+			t.Fatalf("the callback reads %q, and Kafka %q", streamed.BasePath, whole.BasePath)
+		}
+	})
 }

@@ -34,7 +34,7 @@ func (c *Consumer) hear(ctx, running context.Context, commit events.Commit) (out
 	if table, err := storage.Normalize(commit.BasePath); err == nil {
 		// When storage cannot tell, the step finds out, since it has retries.
 		if has, err := c.cfg.Tables.Has(ctx, table); has || err != nil && !fault.Permanent(err) {
-			c.steps.look(running, table, span.SpanContext())
+			c.steps.look(running, table, span.SpanContext(), urgent)
 			c.cfg.OnLook(ctx, table, commit.CommitTime)
 			return accepted
 		}

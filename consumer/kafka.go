@@ -3,9 +3,11 @@ package consumer
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/plugin/kotel"
 	"go.opentelemetry.io/otel/attribute"
@@ -18,10 +20,7 @@ import (
 
 func (c *Consumer) connect() (*kgo.Client, *kotel.Tracer, error) {
 	tracer := kotel.NewTracer(kotel.ConsumerGroup(c.cfg.Group), kotel.TracerPropagator(propagation.TraceContext{}))
-	setAssigned := func(to bool) func(context.Context, *kgo.Client, map[string][]int32) {
-		return func(context.Context, *kgo.Client, map[string][]int32) { c.assigned.Store(to) }
-	}
-	client, err := kgo.NewClient(
+	client, err := kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(c.cfg.Brokers...),
 		kgo.ClientID("dredge"),
 		kgo.ConsumerGroup(c.cfg.Group),
@@ -32,23 +31,55 @@ func (c *Consumer) connect() (*kgo.Client, *kotel.Tracer, error) {
 		// an event sent between the two would be missed. Old events are cheap.
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
 		// After a crash, the group waits this long for the dead member.
-		kgo.SessionTimeout(10*time.Second),
-		kgo.HeartbeatInterval(2*time.Second),
-		kgo.OnPartitionsAssigned(setAssigned(true)),
-		kgo.OnPartitionsLost(setAssigned(false)),
+		kgo.SessionTimeout(10 * time.Second),
+		kgo.HeartbeatInterval(2 * time.Second),
+		kgo.OnPartitionsAssigned(c.onAssigned),
+		kgo.OnPartitionsRevoked(c.onRevoked),
+		kgo.OnPartitionsLost(c.onLost),
 		kgo.WithHooks(tracer),
 		kgo.WithLogger(&kafkaLogger{log: c.cfg.Log, last: map[string]time.Time{}}),
-	)
+	}, c.cfg.KafkaOptions...)...)
 	if err != nil {
 		return nil, nil, fault.Usagef("set up the Kafka client: %w", err)
 	}
 	return client, tracer, nil
 }
 
+// onAssigned runs after every change in the group, even with no new partition. The
+// sweep that follows picks up the plans of a member that has gone.
+func (c *Consumer) onAssigned(ctx context.Context, client *kgo.Client, added map[string][]int32) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	topics, _ := kadm.NewClient(client).ListTopics(ctx, c.cfg.Topic) // with no count, every table is swept
+	c.mu.Lock()
+	c.share = share{append(c.share.partitions, added[c.cfg.Topic]...), len(topics[c.cfg.Topic].Partitions)}
+	c.mu.Unlock()
+	c.Sweep()
+	c.assigned.Store(true)
+}
+
+func (c *Consumer) onRevoked(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.share.partitions = slices.DeleteFunc(c.share.partitions, func(p int32) bool { return slices.Contains(revoked[c.cfg.Topic], p) })
+}
+
+func (c *Consumer) onLost(context.Context, *kgo.Client, map[string][]int32) {
+	c.assigned.Store(false)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.share = share{}
+}
+
 // read lets the client commit offsets before the steps have run. If the
 // process dies in between, a sweep finds the work.
 func (c *Consumer) read(ctx context.Context, client *kgo.Client, tracer *kotel.Tracer) {
 	defer client.Close()
+	defer func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+		defer cancel()
+		_ = client.CommitUncommittedOffsets(ctx) // or some events are read twice
+	}()
 	// The client waits for a missing topic without a word.
 	hint := time.AfterFunc(30*time.Second, func() {
 		if err := c.Ready(); err != nil {

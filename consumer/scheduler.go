@@ -38,7 +38,7 @@ const (
 type scheduler struct {
 	cfg      Config
 	outcomes telemetry.Outcomes
-	slots    chan struct{}
+	slots    *slots
 	running  sync.WaitGroup
 
 	mu       sync.Mutex
@@ -49,6 +49,7 @@ type scheduler struct {
 // activity is one table's run of steps.
 type activity struct {
 	table  string
+	ticket ticket
 	looked chan struct{}
 	woken  chan struct{}
 	causes []trace.SpanContext // of the events since the last step; guarded by mu
@@ -57,21 +58,36 @@ type activity struct {
 func newScheduler(cfg Config) (*scheduler, error) {
 	outcomes, err := telemetry.NewOutcomes(cfg.Meter, "dredge.steps", "Looks at a table.", stepOK, stepBlocked, stepFailed, stepRefused)
 	return &scheduler{
-		cfg: cfg, outcomes: outcomes, slots: make(chan struct{}, cfg.MaxSteps),
+		cfg: cfg, outcomes: outcomes, slots: newSlots(cfg.MaxSteps),
 		active: map[string]*activity{}, reported: map[string]string{},
 	}, err
 }
 
+// How long a step of an ordinary table may be put behind later ones.
+const (
+	urgent  = 5 * time.Second // for an event, or work under way
+	routine = time.Minute     // for a sweep, or a retry
+)
+
+func (s *scheduler) deadline(table string, slack time.Duration) time.Time {
+	if s.cfg.Priority != nil {
+		slack = slack * 10 / time.Duration(max(1, s.cfg.Priority(table)))
+	}
+	return time.Now().Add(slack)
+}
+
 // look makes sure that a step of table starts after now.
-func (s *scheduler) look(ctx context.Context, table string, cause trace.SpanContext) {
+func (s *scheduler) look(ctx context.Context, table string, cause trace.SpanContext, slack time.Duration) {
+	deadline := s.deadline(table, slack)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	a := s.active[table]
 	if a == nil {
 		a = &activity{table: table, looked: make(chan struct{}, 1), woken: make(chan struct{}, 1)}
 		s.active[table] = a
-		s.running.Go(func() { s.drive(ctx, a) })
+		defer s.running.Go(func() { s.drive(ctx, a) })
 	}
+	s.slots.hurry(&a.ticket, deadline)
 	if cause.IsValid() && len(a.causes) < maxCauses {
 		a.causes = append(a.causes, cause)
 	}
@@ -100,7 +116,11 @@ func (s *scheduler) drive(ctx context.Context, a *activity) {
 		next   Next
 		err    error
 	)
-	for s.takeSlot(ctx) {
+	for {
+		release := s.slots.take(ctx, &a.ticket)
+		if release == nil {
+			return
+		}
 		// An event starts its own trace, unless tasks are out: their commit
 		// belongs to the trace that planned them.
 		causes := s.takeCauses(a)
@@ -108,11 +128,12 @@ func (s *scheduler) drive(ctx context.Context, a *activity) {
 			origin, causes = causes[0], causes[1:]
 		}
 		origin, next, err = s.step(ctx, a.table, origin, causes)
-		<-s.slots
+		release()
 
 		if err != nil && !fault.Permanent(err) {
 			// Deaf to woken, or a task that always fails would spin.
 			pause(ctx, min(pauses.NextBackOff(), s.cfg.Recheck), a.looked, nil)
+			s.slots.hurry(&a.ticket, s.deadline(a.table, routine))
 			continue
 		}
 		switch next {
@@ -125,15 +146,8 @@ func (s *scheduler) drive(ctx context.Context, a *activity) {
 			origin = trace.SpanContext{}
 			pauses.Reset()
 		}
+		s.slots.hurry(&a.ticket, s.deadline(a.table, urgent))
 	}
-}
-
-func (s *scheduler) takeSlot(ctx context.Context) bool {
-	select {
-	case s.slots <- struct{}{}:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
 
 // takeCauses marks all that has arrived so far as covered by the coming step.
@@ -197,16 +211,16 @@ func (s *scheduler) report(ctx context.Context, table string, err error) {
 	}
 	s.mu.Unlock()
 
-	outcome, log, msg := stepFailed, s.cfg.Log.Warn, "a step failed; will retry"
+	outcome, log, msg := stepFailed, s.cfg.Log.WarnContext, "a step failed; will retry"
 	if fault.Permanent(err) {
-		outcome, log, msg = stepRefused, s.cfg.Log.Error, "left the table as it is; will look again at its next event or sweep"
+		outcome, log, msg = stepRefused, s.cfg.Log.ErrorContext, "left the table as it is; will look again at its next event or sweep"
 	} else if _, held := errors.AsType[*lockmgr.HeldError](err); held {
-		outcome, log, msg = stepBlocked, s.cfg.Log.Info, "waiting for another holder"
+		outcome, log, msg = stepBlocked, s.cfg.Log.InfoContext, "waiting for another holder"
 	}
 	if err == nil {
 		outcome = stepOK
 	} else if err.Error() != last {
-		log(msg, "table", table, "error", err)
+		log(ctx, msg, "table", table, "error", err)
 	}
 	s.outcomes.Count(ctx, outcome)
 }

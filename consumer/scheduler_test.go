@@ -72,10 +72,10 @@ func withRig(t *testing.T, test func(*testing.T, *rig)) {
 	})
 }
 
-func (r *rig) sweep(table string) { r.look(r.ctx, table, trace.SpanContext{}) }
+func (r *rig) sweep(table string) { r.look(r.ctx, table, trace.SpanContext{}, routine) }
 
 func (r *rig) event(table string, id byte) {
-	r.look(r.ctx, table, trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{id}, SpanID: trace.SpanID{id}, TraceFlags: trace.FlagsSampled}))
+	r.look(r.ctx, table, trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{id}, SpanID: trace.SpanID{id}, TraceFlags: trace.FlagsSampled}), urgent)
 }
 
 // steps gives the n steps that have started since the last call.
@@ -222,5 +222,49 @@ func TestStopGivesARunningStepAGracePeriod(t *testing.T) {
 		if waited := time.Since(stopped); waited != grace {
 			t.Errorf("the step had %v, want %v", waited, grace)
 		}
+	})
+}
+
+func TestQueuedStepsGoByUrgencyAndPriority(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.cfg.Priority = func(table string) int {
+			return map[string]int{"vip": 100, "lowly": 1, "": 10}[strings.Trim(table, "0123456789")]
+		}
+		r.sweep("1")
+		r.sweep("2")
+		step := r.steps(2)[0]
+		r.sweep("lowly")
+		r.sweep("3")
+		r.sweep("4")
+		r.steps(0)
+		r.event("4", 1)
+		r.event("vip", 2)
+		var order []string
+		for range 4 {
+			r.steps(0)
+			step.end(Idle, nil)
+			step = r.steps(1)[0]
+			order = append(order, step.table)
+		}
+		if got := strings.Join(order, " "); got != "vip 4 3 lowly" {
+			t.Errorf("the order is %s", got)
+		}
+	})
+}
+
+func TestHangingStepsGiveUpTheirSlotsWithinABound(t *testing.T) {
+	withRig(t, func(_ *testing.T, r *rig) {
+		for n := range 20 {
+			r.sweep(fmt.Sprint(n))
+		}
+		first := r.steps(2)[0]
+		time.Sleep(overrun)
+		r.steps(2)
+		time.Sleep(time.Hour)
+		last := r.steps(2*overflow - 2)[2*overflow-3]
+		first.end(Idle, nil)
+		r.steps(0)
+		last.end(Idle, nil)
+		r.steps(1)
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/dredge/dredge/internal/archive"
 	"github.com/dredge/dredge/internal/hudi/timeline"
 	"github.com/dredge/dredge/internal/mdt"
+	"github.com/dredge/dredge/internal/status"
 	"github.com/dredge/dredge/internal/telemetry"
 )
 
@@ -23,6 +24,9 @@ func (h *Handler) archive(ctx context.Context, t target, req Request, report *Re
 	case len(d.Instants) == 0:
 		if d.Blocked != "" {
 			t.note(report, "archive waits: %s", d.Blocked)
+			report.verdict = waiting(d.Blocked, d.For)
+		} else {
+			report.verdict = because(status.OK, "", "the active timeline is within its limits", "")
 		}
 		return nil
 	case req.DryRun:

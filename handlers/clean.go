@@ -8,6 +8,7 @@ import (
 	"github.com/dredge/dredge/internal/hudi/timeline"
 	"github.com/dredge/dredge/internal/mdt"
 	"github.com/dredge/dredge/internal/telemetry"
+	"github.com/dredge/dredge/internal/wait"
 )
 
 // cleanLeases keep other dredge processes off a table's clean.
@@ -68,7 +69,7 @@ func (h *Handler) dueClean(ctx context.Context, t target, report *Report) (timel
 		// A writer runs its clean of the data outside the lock, and fails if another starts it.
 		if err == nil && t.scope == Data && !clean.Own(plan) && !h.cfg.Settings.Offline && !h.expired(pending[0].ModTime) {
 			report.note("clean %s is recent, and left to the Hudi job that planned it", pending[0].Time)
-			plan = nil
+			report.verdict, plan = waiting(report.Notes[len(report.Notes)-1], wait.For{}), nil
 		}
 		return pending[0], plan, err
 	}
@@ -80,9 +81,12 @@ func (h *Handler) dueClean(ctx context.Context, t target, report *Report) (timel
 	if t.scope == Metadata {
 		policy = clean.MetadataPolicy(h.cfg.Settings.Retention)
 	}
-	plan, idle, err := clean.Plan(ctx, t.Table, policy, h.now(t.data))
+	plan, d, err := h.cleaned[t.scope].Plan(ctx, t.Table, policy, h.now(t.data))
 	if plan == nil && err == nil {
-		t.note(report, "no clean is due: %s", idle)
+		t.note(report, "no clean is due: %s", d.Idle)
+		if d.For != (wait.For{}) {
+			report.verdict = waiting("it cannot pass a pending instant", d.For)
+		}
 	}
 	return i, plan, err
 }

@@ -291,7 +291,7 @@ func TestWritersRecentCleanIsLeftToIt(t *testing.T) {
 	r := newRig(t, v9)
 	must(t, r.run(data))
 	r.retainLittle()
-	plan, _, err := clean.Plan(r.ctx, r.table(), clean.DataPolicy(r.settings().Retention), time.Now())
+	plan, _, err := new(clean.Memory).Plan(r.ctx, r.table(), clean.DataPolicy(r.settings().Retention), time.Now())
 	must(t, err)
 	clear(plan.Extra)
 	must(t, r.table().Timeline.WriteCleanPlan(r.ctx, timeline.Instant{Time: r.fresh(), Action: timeline.ActionClean}, plan))

@@ -3,7 +3,6 @@ package handlers
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path"
 
 	"github.com/dredge/dredge/events"
@@ -11,17 +10,18 @@ import (
 	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/hudi/timeline"
+	"github.com/dredge/dredge/internal/wait"
 )
 
 // maxRounds bounds how often a data plan's tasks are submitted before it fails.
 // A second round follows a change of schema, or a late write on table version 6.
 const maxRounds = 5
 
-// dataServices are in Hudi's order.
-func (h *Handler) dataServices(t *table.Table, req Request) []service {
-	return []service{
-		func(ctx context.Context, report *Report) error { return h.rollBack(ctx, t, req, report) },
-		func(ctx context.Context, report *Report) error {
+// dataTurns are in Hudi's order.
+func (h *Handler) dataTurns(t *table.Table, req Request) []turn {
+	return []turn{
+		{Rollback, func(ctx context.Context, report *Report) error { return h.rollBack(ctx, t, req, report) }},
+		{Compaction, func(ctx context.Context, report *Report) error {
 			err := h.compactData(ctx, t, req, report)
 			if h.data != nil && (errors.Is(err, errTakenOver) || errors.Is(err, compaction.ErrRollbackPending)) {
 				h.takenOver(ctx, Data, h.data.Instant, err, report)
@@ -30,7 +30,7 @@ func (h *Handler) dataServices(t *table.Table, req Request) []service {
 				h.closeData(ctx)
 			}
 			return err
-		},
+		}},
 		h.tidy(Clean, dataTarget(t), req, h.clean),
 		h.tidy(Archive, dataTarget(t), req, h.archive),
 	}
@@ -41,13 +41,14 @@ func (h *Handler) compactData(ctx context.Context, t *table.Table, req Request, 
 	case h.data != nil:
 		return h.advanceData(h.data.traced(ctx), t, report)
 	case !req.allows(Compaction):
+		report.verdict = switchedOff
 		return nil
 	case !t.MergeOnRead():
 		report.note("a copy-on-write table has no data to compact")
 		return nil
 	}
 	if !req.DryRun {
-		if err := h.finishOldClaims(ctx, t); err != nil {
+		if err := h.finishOldClaims(ctx, t, report); err != nil {
 			return err
 		}
 	}
@@ -71,7 +72,7 @@ func (h *Handler) advanceData(ctx context.Context, t *table.Table, report *Repor
 	}
 	for _, w := range c.awaited {
 		if i, ok := t.Timeline.Find(w.Time, w.Action); ok && i.Pending() {
-			return fmt.Errorf("compaction %s waits for the pending %s %s, which may not have seen the plan", c.Instant, w.Action, w.Time)
+			return waitsf(wait.For{Instant: i}, "compaction %s waits for the pending %s %s, which may not have seen the plan", c.Instant, w.Action, w.Time)
 		}
 	}
 	if waiting, err := h.submit(ctx, &c.claim, report); waiting || err != nil {

@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +12,9 @@ import (
 	"github.com/dredge/dredge/internal/compaction"
 	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/hudi/timeline"
+	"github.com/dredge/dredge/internal/status"
 	"github.com/dredge/dredge/internal/storage"
+	"github.com/dredge/dredge/lockmgr"
 )
 
 // claimDir has a file for each plan that dredge has started and not yet tidied
@@ -44,6 +47,7 @@ func (h *Handler) startData(ctx context.Context, t *table.Table, i timeline.Inst
 		_, inputs, err := h.dataInputs(ctx, t, c)
 		if err == nil {
 			report.Planned = append(report.Planned, describe(Data, i.Action, i.Time, table.Slices(inputs)))
+			report.verdict = h.judgePlan(ctx, t, i, req)
 		}
 		return err
 	}
@@ -62,6 +66,19 @@ func (h *Handler) startData(ctx context.Context, t *table.Table, i timeline.Inst
 	}
 	report.Again = report.Again || err == nil
 	return err
+}
+
+// judgePlan says who has a pending plan, or nothing if it is there for the taking.
+func (h *Handler) judgePlan(ctx context.Context, t *table.Table, i timeline.Instant, req Request) verdict {
+	beat, err := t.Heartbeat(ctx, i.Time)
+	if beat != nil && beat.Owner != "" && !h.expired(beat.At) {
+		return judgeError(&lockmgr.HeldError{Owner: beat.Owner})
+	}
+	attempt, attemptErr := compaction.CurrentAttempt(ctx, t.Timeline, i.Time)
+	if err = cmp.Or(err, attemptErr); err == nil {
+		err = h.checkUnclaimed(ctx, t, i, attempt, req)
+	}
+	return judge(Report{}, err)
 }
 
 func (h *Handler) dataInputs(ctx context.Context, t *table.Table, c *dataClaim) (*compaction.Compactor, []compaction.Input, error) {
@@ -145,8 +162,10 @@ func (h *Handler) checkUnclaimed(ctx context.Context, t *table.Table, i timeline
 	if err == nil && string(rollback) == a.Rollback && i.ModTime.Before(entry.ModTime.Add(claimSlack)) {
 		return nil
 	}
-	return fmt.Errorf("compaction %[1]s is inflight, and a Hudi job may be running it; "+
-		"if none is, take it over with: dredge run --instant-time %[1]s", i.Time)
+	what, command := "compaction "+i.Time+" is inflight, and a Hudi job may be running it", "dredge run --instant-time "+i.Time
+	v := because(status.Blocked, status.ForeignPlan, what, "If no job is, take it over with: "+command)
+	v.Since = i.ModTime
+	return stall{fmt.Errorf("%s; if none is, take it over with: %s", what, command), v}
 }
 
 // foreignFiles gives the files that a Java process announced for the plan.
@@ -168,7 +187,7 @@ func dropForeignAttempt(ctx context.Context, t *hold, c *dataClaim) error {
 	if err != nil || len(foreign) == 0 {
 		return err
 	}
-	if err := deleteOutputs(ctx, t.Table, c.Instant, c.plan.Partitions(), nil, t.Check); err != nil {
+	if err := deleteOutputs(ctx, t.Table, c.Instant, c.plan.Partitions(), t.Check); err != nil {
 		return err
 	}
 	return t.DeleteMarkers(ctx, c.Instant)

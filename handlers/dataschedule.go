@@ -2,20 +2,21 @@ package handlers
 
 import (
 	"context"
-	"fmt"
 
+	"github.com/dredge/dredge/config"
 	"github.com/dredge/dredge/internal/compaction"
 	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/hudi/timeline"
 	"github.com/dredge/dredge/internal/mdt"
 	"github.com/dredge/dredge/internal/telemetry"
+	"github.com/dredge/dredge/internal/wait"
 )
 
 // scheduleData writes a plan if one is due. It looks first with the lock free: a
 // plan cannot be withdrawn, so whatever can be refused is refused before it.
 func (h *Handler) scheduleData(ctx context.Context, t *table.Table, req Request, report *Report) error {
 	survey := new(compaction.Survey)
-	inputs, _, err := h.dueData(ctx, t, survey, report)
+	inputs, _, err := h.dueData(ctx, t, req, survey, report)
 	if err != nil || len(inputs) == 0 {
 		return err
 	}
@@ -28,7 +29,7 @@ func (h *Handler) scheduleData(ctx context.Context, t *table.Table, req Request,
 	}
 	return telemetry.Span(ctx, "plan", func(ctx context.Context) error {
 		return h.locked(ctx, nil, func(ctx context.Context, t *hold) error {
-			inputs, skipped, err := h.dueData(ctx, t.Table, survey, report)
+			inputs, skipped, err := h.dueData(ctx, t.Table, req, survey, report)
 			if err != nil || len(inputs) == 0 {
 				return err
 			}
@@ -53,8 +54,12 @@ func (h *Handler) scheduleData(ctx context.Context, t *table.Table, req Request,
 }
 
 // dueData gives the slices to compact, or notes why there are none.
-func (h *Handler) dueData(ctx context.Context, t *table.Table, survey *compaction.Survey, report *Report) ([]compaction.Input, []string, error) {
-	if why := compaction.NotDue(t.Timeline, h.cfg.Settings.Trigger, h.now(t)); why != "" {
+func (h *Handler) dueData(ctx context.Context, t *table.Table, req Request, survey *compaction.Survey, report *Report) ([]compaction.Input, []string, error) {
+	trigger := h.cfg.Settings.Trigger
+	if req.Now {
+		trigger = config.Trigger{Commits: 1}
+	}
+	if why := compaction.NotDue(t.Timeline, trigger, h.now(t)); why != "" {
 		report.note("%s", why)
 		return nil, nil, nil
 	}
@@ -113,5 +118,5 @@ func (h *Handler) checkPendingWrites(ctx context.Context, t *table.Table, instan
 }
 
 func waitsFor(write timeline.Instant) error {
-	return fmt.Errorf("compaction waits for the pending %s %s to complete or be rolled back", write.Action, write.Time)
+	return waitsf(wait.For{Instant: write}, "compaction waits for the pending %s %s to complete or be rolled back", write.Action, write.Time)
 }

@@ -2,9 +2,11 @@ package handlers_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"reflect"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/dredge/dredge/handlers"
@@ -14,6 +16,8 @@ import (
 
 // digits also matches the rest of what differs between files of one kind.
 var digits = regexp.MustCompile(`[0-9a-f-]{8,}|\d+`)
+
+var everyCall = flag.Bool("every-call", false, "fail each storage call, and not only the first on each kind of file")
 
 var logCompaction = handlers.Request{Scope: handlers.Metadata, Services: []handlers.Service{handlers.LogCompaction}}
 
@@ -75,20 +79,32 @@ func TestCrashAfterEveryChange(t *testing.T) {
 	})
 }
 
-// A failed read must never pass for a damaged file, or for an absent one.
+// A failed read must never pass for a damaged file, or for an absent one. A write may
+// fail before it takes effect, or after: then only its reply is lost.
 func TestEveryFailedCallIsRetried(t *testing.T) {
 	eachService(t, func(t *testing.T, start *rig, req handlers.Request, check func(*rig)) {
-		// The calls repeat, so the first on each kind of file stands for the rest.
-		tried := map[storagetest.Call]bool{}
+		// Calls run side by side, so one is known by its kind and its number among those.
+		type call struct {
+			storagetest.Call
+			nth int
+		}
+		tried := map[call]bool{}
 		for failed := true; failed && !t.Failed(); {
 			t.Run(fmt.Sprint(len(tried)), func(t *testing.T) {
-				r := start.copy(t)
+				r, seen := start.copy(t), map[storagetest.Call]int{}
 				failed = false
-				r.restart(storagetest.Watch(r.dir, func(c storagetest.Call) error {
-					if c.Key = digits.ReplaceAllString(c.Key, ""); failed || tried[c] {
+				r.restart(storagetest.WatchReplies(r.dir, func(c storagetest.Call) error {
+					key := c.Key
+					c.Key = digits.ReplaceAllString(key, "")
+					this := call{c, seen[c]}
+					if *everyCall {
+						seen[c]++
+					}
+					if failed || tried[this] || c.Done && !*everyCall && !strings.HasSuffix(key, "commit") {
 						return nil
 					}
-					failed, tried[c] = true, true
+					t.Logf("failing %+v", this)
+					failed, tried[this] = true, true
 					return storagetest.ErrCrash
 				}))
 				if err := r.run(req); fault.Permanent(err) {

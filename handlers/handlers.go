@@ -7,19 +7,22 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
 
 	"github.com/dredge/dredge/config"
 	"github.com/dredge/dredge/events"
+	"github.com/dredge/dredge/internal/clean"
 	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/hudi/timeline"
 	"github.com/dredge/dredge/internal/mdt"
 	"github.com/dredge/dredge/internal/storage"
+	"github.com/dredge/dredge/internal/wait"
 	"github.com/dredge/dredge/lockmgr"
 )
 
@@ -45,6 +48,10 @@ type Config struct {
 	Log       *slog.Logger
 	// Lease is how long a task may go unheard of before it is submitted again.
 	Lease time.Duration
+	// Window, if set, gives how many of a plan's tasks may be with the Executor at once.
+	Window func() int
+	// Patience, if set, shortens a step's wait for the table's lock.
+	Patience time.Duration
 }
 
 // Handler serves one table. Only TaskDone may be called during a step.
@@ -59,77 +66,110 @@ type Handler struct {
 	// named has the scope of the plan that a request names, which a rollback removes.
 	named   Request
 	checked timeline.Checked
-	// holds has the length of each of this step's holds of the table's lock.
-	holds []time.Duration
+	// The last clean of each scope that found nothing to delete.
+	cleaned map[Scope]*clean.Memory
+	// The lengths of this step's holds of the table's lock, and of its waits for it.
+	holds, waits []time.Duration
+	failures     map[timeline.GroupID]*streak
+	// What the last full step found: when it began, the table's name and its newest instant.
+	looked       time.Time
+	name, newest string
+	rest         rest
 
-	mu   sync.Mutex
-	done []events.TaskDone // since the last step
+	mu        sync.Mutex
+	expecting bool
+	done      []events.TaskDone // since the last step
 }
 
 // New makes the handler of the table in cfg.Store.
 func New(cfg Config) *Handler {
-	return &Handler{cfg: cfg, log: cfg.Log.With("table", cfg.Store.Location())}
+	return &Handler{
+		cfg: cfg, log: cfg.Log.With("table", cfg.Store.Location()),
+		cleaned: map[Scope]*clean.Memory{Data: {}, Metadata: {}}, failures: map[timeline.GroupID]*streak{},
+	}
 }
 
-// TaskDone records the end of a task for the next step.
-func (h *Handler) TaskDone(done events.TaskDone) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.done = append(h.done, done)
-}
+// ErrReplaced means that another table may now be at the handler's path, and needs
+// a handler and a locker of its own.
+var ErrReplaced = errors.New("the table has been replaced since dredge last looked at it")
 
-func (h *Handler) recordDone() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.data != nil {
-		h.data.record(h.done)
-	}
-	if h.metadata != nil {
-		h.metadata.record(h.done)
-	}
-	h.done = nil
-}
+const nameKey = "hoodie.table.name"
 
 // Step does what is due. Its report is valid even with an error.
 //
 // A fault in one service does not stop the others. Step returns it once they have
 // nothing more to do.
-func (h *Handler) Step(ctx context.Context, req Request) (report Report, _ error) {
-	defer func() { report.LockHolds, h.holds = h.holds, nil }()
-	h.recordDone()
-	req, err := h.obey(ctx, req, &report)
-	var t *table.Table
-	if err == nil {
-		t, err = h.open(ctx)
+func (h *Handler) Step(ctx context.Context, req Request) (report Report, err error) {
+	if h.recordDone() && time.Since(h.looked) < h.cfg.Lease/4 {
+		if report, fed := h.feed(ctx); fed {
+			return report, nil
+		}
 	}
-	if err == nil && h.data == nil && h.metadata == nil {
-		err = h.checked.Check(ctx, t.Timeline)
+	h.listen(true)
+	defer func() {
+		report.LockHolds, report.LockWaits, h.holds, h.waits = h.holds, h.waits, nil, nil
+		h.listen(len(h.claims()) > 0)
+	}()
+	s := sight{at: time.Now()}
+	h.looked, h.rest = s.at, rest{}
+	req, metadataErr, err := h.look(ctx, req, &s, &report)
+	if err != nil {
+		if ends(err) {
+			h.Close(ctx)
+			h.metadataRound, h.dataRound = round{}, round{} // or an old fault would outlast a resume
+		}
+		report.Status = h.standing(ctx, s, err)
+		return report, err
 	}
+	whole := h.metadataRound.next == 0 && h.dataRound.next == 0 && !req.drains
+	// On version 6 a pending data plan stops the metadata table's compaction,
+	// so new work on the data waits for its turn.
+	dataMay := req.Scope == Data ||
+		h.metadataRound.step(ctx, h.metadataTurns(ctx, s.metadata, metadataErr, req), func() bool { return h.metadata != nil }, &report)
+	if req.Scope != Metadata && (dataMay || h.data != nil) {
+		h.dataRound.step(ctx, h.dataTurns(s.data, req), func() bool { return h.data != nil }, &report)
+	}
+	report.Status = h.standing(ctx, s, cmp.Or(report.order, metadataErr))
+	if report.Again || report.Waiting {
+		return report, nil
+	}
+	if err = takeFaults(&h.metadataRound, &h.dataRound); err == nil && whole && !report.untidy && report.order == nil {
+		h.settle(s)
+	}
+	return report, err
+}
+
+// look opens the tables, and fits the request to them. A fault in the metadata table
+// stops only the services that need it.
+func (h *Handler) look(ctx context.Context, req Request, s *sight, report *Report) (_ Request, metadataErr, err error) {
+	if s.data, req, err = h.openObeying(ctx, req, report); s.data == nil {
+		return req, nil, err
+	}
+	tl, name := s.data.Timeline, s.data.Props.Get(nameKey)
+	if h.name != "" && (name != h.name || h.newest != "" && (len(tl.Instants) == 0 || tl.Instants[0].Time > h.newest)) {
+		h.Close(ctx)
+		return req, nil, ErrReplaced
+	}
+	if h.name, h.newest = name, tl.Newest(); err != nil {
+		return req, nil, err
+	}
+	var opening sync.WaitGroup
+	if req.Scope != Data {
+		opening.Go(func() { s.metadata, metadataErr = mdt.Open(ctx, s.data) })
+	}
+	if h.data == nil && h.metadata == nil {
+		err = h.checked.Check(ctx, tl)
+	}
+	opening.Wait()
 	if err == nil && req.Instant != "" {
 		if h.named.Instant != req.Instant {
-			h.named.Scope, err = scopeOf(ctx, t, req)
+			h.named.Scope, err = scopeOf(s, metadataErr, req)
 		}
 		if req.Scope = h.named.Scope; err == nil {
 			h.named.Instant = req.Instant
 		}
 	}
-	if err != nil {
-		if ends(err) {
-			h.Close(ctx)
-		}
-		return report, err
-	}
-	// On version 6 a pending data plan stops the metadata table's compaction,
-	// so new work on the data waits for its turn.
-	dataMay := req.Scope == Data ||
-		h.metadataRound.step(ctx, h.metadataServices(ctx, t, req), func() bool { return h.metadata != nil }, &report)
-	if req.Scope != Metadata && (dataMay || h.data != nil) {
-		h.dataRound.step(ctx, h.dataServices(t, req), func() bool { return h.data != nil }, &report)
-	}
-	if report.Again || report.Waiting {
-		return report, nil
-	}
-	return report, takeFaults(&h.metadataRound, &h.dataRound)
+	return req, metadataErr, err
 }
 
 // Close gives up whatever the handler is running. A plan stays pending with its
@@ -139,33 +179,28 @@ func (h *Handler) Close(ctx context.Context) {
 	h.closeData(ctx)
 }
 
-// open reads the table, which must not be in the middle of a restore.
+// open reads the table, which must not be in the middle of a restore. If it is, the
+// table comes with the error.
 func (h *Handler) open(ctx context.Context) (*table.Table, error) {
 	t, err := table.Open(ctx, h.cfg.Store)
 	if err != nil {
 		return nil, err
 	}
 	if restores := t.Timeline.Pending(timeline.ActionRestore); len(restores) > 0 {
-		return nil, fmt.Errorf("restore %s is pending", restores[0].Time)
+		return t, waitsf(wait.For{Instant: restores[0]}, "restore %s is pending", restores[0].Time)
 	}
 	return t, nil
 }
 
 // scopeOf finds the table that has the plan which req names.
-func scopeOf(ctx context.Context, t *table.Table, req Request) (Scope, error) {
-	if _, ok := req.plan(t.Timeline); ok && req.Scope != Metadata {
+func scopeOf(s *sight, metadataErr error, req Request) (Scope, error) {
+	if _, ok := req.plan(s.data.Timeline); ok && req.Scope != Metadata {
 		return Data, nil
 	}
-	if req.Scope != Data {
-		m, err := mdt.Open(ctx, t)
-		if err != nil {
-			return req.Scope, err
-		}
-		if m != nil {
-			if _, ok := req.plan(m.Timeline); ok {
-				return Metadata, nil
-			}
+	if s.metadata != nil {
+		if _, ok := req.plan(s.metadata.Timeline); ok {
+			return Metadata, nil
 		}
 	}
-	return req.Scope, fault.Usagef("there is no plan at %s for the given scope and services", req.Instant)
+	return req.Scope, cmp.Or(metadataErr, fault.Usagef("there is no plan at %s for the given scope and services", req.Instant))
 }

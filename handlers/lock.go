@@ -30,7 +30,7 @@ type hold struct {
 	// passed is when every writer's clock is past the times made.
 	passed time.Time
 	// commits are those that had completed when the lock was taken, and this hold's own.
-	commits  []timeline.Instant
+	commits  map[string]bool
 	intruded bool
 }
 
@@ -73,7 +73,7 @@ func (t *hold) completed(ctx context.Context, i timeline.Instant) (_ timeline.In
 	if err := t.checkAlone(ctx); err != nil {
 		return i, err
 	}
-	t.commits = append(t.commits, i)
+	t.commits[i.Time] = true
 	return i.In(timeline.Completed), t.Check(ctx)
 }
 
@@ -87,8 +87,9 @@ func (h *Handler) now(t *table.Table) time.Time {
 func (h *Handler) locked(ctx context.Context, c *claim, work func(context.Context, *hold) error) error {
 	var held lockmgr.Lease
 	err := telemetry.Span(ctx, "wait for lock", func(ctx context.Context) (err error) {
-		ctx, cancel := context.WithTimeout(ctx, h.cfg.Lease+lockPatience)
+		ctx, cancel := context.WithTimeout(ctx, cmp.Or(h.cfg.Patience, h.cfg.Lease+lockPatience))
 		defer cancel()
+		defer func(asked time.Time) { h.waits = append(h.waits, time.Since(asked)) }(time.Now())
 		held, err = lockmgr.Lock(ctx, h.cfg.Locker, "table")
 		return err
 	})
@@ -100,10 +101,7 @@ func (h *Handler) locked(ctx context.Context, c *claim, work func(context.Contex
 		h.holds = append(h.holds, time.Since(taken))
 	}(time.Now())
 	// Whoever pauses the table takes the lock next, and then knows that all have seen it.
-	if _, err := h.obey(ctx, Request{}, new(Report)); err != nil {
-		return err
-	}
-	t, err := h.open(ctx)
+	t, _, err := h.openObeying(ctx, Request{}, new(Report))
 	if err != nil {
 		return err
 	}
@@ -111,7 +109,10 @@ func (h *Handler) locked(ctx context.Context, c *claim, work func(context.Contex
 	if c != nil {
 		leases = append(leases, c.lease)
 	}
-	spell := &hold{Table: t, leases: leases, settings: h.cfg.Settings, newest: t.Timeline.Newest(), commits: t.Timeline.Commits()}
+	spell := &hold{Table: t, leases: leases, settings: h.cfg.Settings, newest: t.Timeline.Newest(), commits: map[string]bool{}}
+	for _, i := range t.Timeline.Commits() {
+		spell.commits[i.Time] = true
+	}
 	err = work(ctx, spell)
 	if !spell.intruded {
 		err = cmp.Or(err, spell.checkAlone(ctx))

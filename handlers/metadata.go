@@ -10,6 +10,7 @@ import (
 	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/hudi/timeline"
 	"github.com/dredge/dredge/internal/mdt"
+	"github.com/dredge/dredge/internal/status"
 	"github.com/dredge/dredge/internal/telemetry"
 	"github.com/dredge/dredge/lockmgr"
 )
@@ -17,35 +18,39 @@ import (
 // metadataLease is held for whichever service runs on the metadata table.
 const metadataLease = "metadata"
 
-// metadataServices are in Hudi's order, after the plans that are pending.
-func (h *Handler) metadataServices(ctx context.Context, t *table.Table, req Request) []service {
-	m, err := mdt.Open(ctx, t)
+// metadataTurns are in Hudi's order, after the plans that are pending. m and err are
+// from opening the table.
+func (h *Handler) metadataTurns(ctx context.Context, m *mdt.Table, err error, req Request) []turn {
 	if m == nil {
 		h.closeMetadata(ctx)
 		h.metadataRound.next = 0
-		return []service{func(_ context.Context, report *Report) error {
+		return []turn{{run: func(_ context.Context, report *Report) error {
 			if req.Scope == Metadata && err == nil {
 				report.note("the table has no metadata table")
 			}
 			return err
-		}}
+		}}}
 	}
-	compact := func(actions ...timeline.Action) service {
-		return func(ctx context.Context, report *Report) error {
+	compact := func(s Service, actions ...timeline.Action) turn {
+		return turn{s, func(ctx context.Context, report *Report) error {
 			err := h.compactMetadata(ctx, m, req, report, actions)
 			if ends(err) {
 				h.closeMetadata(ctx)
 			}
 			return err
-		}
+		}}
 	}
-	return []service{
-		compact(timeline.ActionCompaction, timeline.ActionLogCompaction),
+	pending := Compaction
+	if len(m.Timeline.Pending(timeline.ActionCompaction)) == 0 {
+		pending = LogCompaction
+	}
+	return []turn{
+		compact(pending, timeline.ActionCompaction, timeline.ActionLogCompaction),
 		h.tidy(Clean, metadataTarget(m), req, h.clean),
-		compact(timeline.ActionCompaction),
-		compact(timeline.ActionLogCompaction),
+		compact(Compaction, timeline.ActionCompaction),
+		compact(LogCompaction, timeline.ActionLogCompaction),
 		h.tidy(Archive, metadataTarget(m), req, h.archive),
-		func(ctx context.Context, _ *Report) error { return h.dropUnusedStage(ctx, req) },
+		{run: func(ctx context.Context, report *Report) error { return h.dropUnusedStage(ctx, req, report) }},
 	}
 }
 
@@ -61,7 +66,11 @@ func (h *Handler) compactMetadata(ctx context.Context, m *mdt.Table, req Request
 			return h.adoptMetadataPlan(ctx, m, i, req, report)
 		}
 	}
-	if len(actions) > 1 || !req.schedules() || !req.allows(Service(actions[0])) {
+	if len(actions) > 1 || !req.schedules() {
+		return nil
+	}
+	if !req.allows(Service(actions[0])) {
+		report.verdict = switchedOff
 		return nil
 	}
 	return h.scheduleMetadata(ctx, m, actions[0], req, report)
@@ -94,9 +103,10 @@ func (h *Handler) dueMetadata(m *mdt.Table, action timeline.Action, report *Repo
 	timing, err := mdt.Schedule(m.Data().Timeline, m.Timeline, action)
 	if why == "" && timing.Wait != "" {
 		why = fmt.Sprintf("%s waits: %s", action, timing.Wait)
+		report.verdict = waiting(timing.Wait, timing.For)
 	}
 	if why != "" {
-		report.note("metadata table: %s", why)
+		metadataTarget(m).note(report, "%s", why)
 	}
 	return timing, why == "" && err == nil, err
 }
@@ -109,6 +119,7 @@ func (h *Handler) dueMetadata(m *mdt.Table, action timeline.Action, report *Repo
 func (h *Handler) scheduleMetadata(ctx context.Context, m *mdt.Table, action timeline.Action, req Request, report *Report) error {
 	settings := h.cfg.Settings.Metadata
 	if action == timeline.ActionLogCompaction && !settings.LogCompaction && !slices.Contains(req.Services, LogCompaction) {
+		report.verdict = because(status.Off, status.SwitchedOff, "hoodie.metadata.log.compaction.enable is not set", "")
 		return nil
 	}
 	job := &metadataJob{Job: mdt.Job{Action: action, MinBlocks: settings.LogBlocks}}
@@ -229,13 +240,14 @@ func (h *Handler) closeMetadata(ctx context.Context) {
 }
 
 // dropUnusedStage removes what a job that was given up has left.
-func (h *Handler) dropUnusedStage(ctx context.Context, req Request) error {
+func (h *Handler) dropUnusedStage(ctx context.Context, req Request, report *Report) error {
 	staged, err := h.cfg.Store.List(ctx, mdt.StageDir)
 	if len(staged) == 0 || req.DryRun {
 		return err
 	}
 	c, err := h.claim(ctx, metadataLease)
 	if held := new(lockmgr.HeldError); errors.As(err, &held) {
+		report.untidy = true
 		return nil
 	} else if err != nil {
 		return err

@@ -5,62 +5,79 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"sync"
 
 	"github.com/dredge/dredge/internal/control"
 	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/hudi/table"
-	"github.com/dredge/dredge/internal/hudi/timeline"
+	"github.com/dredge/dredge/internal/status"
+	"github.com/dredge/dredge/internal/storage"
 )
 
 // ErrPaused is the error of a step on a table that an operator has paused.
 var ErrPaused = errors.New("the table is paused")
 
-// obey limits a request by the orders on the table. A dry run only mentions them.
-func (h *Handler) obey(ctx context.Context, req Request, report *Report) (Request, error) {
+// openObeying opens the table, and meanwhile limits a request by the orders on it. A
+// dry run only mentions them. The table may come with an error.
+func (h *Handler) openObeying(ctx context.Context, req Request, report *Report) (t *table.Table, _ Request, _ error) {
+	var opening sync.WaitGroup
+	var openErr error
+	opening.Go(func() { t, openErr = h.open(ctx) })
 	order, why, err := control.Read(ctx, h.cfg.Store)
+	opening.Wait()
 	switch {
 	case err != nil:
-		return req, err
+		return t, req, err
 	case order == control.Halt:
 		err = halted(why)
 	case order == control.Pause, order == control.Drain && req.Mode == Schedule:
-		err = fmt.Errorf("%w (%s); to go on, run dredge resume", ErrPaused, why)
+		err = stall{fmt.Errorf("%w (%s); to go on, run dredge resume", ErrPaused, why), paused("paused " + why)}
 	case order == control.Drain:
 		report.note("the table is being drained, so only pending plans run")
+		report.order = stall{ErrPaused, paused("being drained " + why)}
 		req.Mode, req.drains = Execute, true
 	}
 	if req.DryRun && err != nil {
 		report.note("%v", err)
-		return req, nil
+		report.order, err = err, nil
 	}
-	return req, err
+	return t, req, cmp.Or(err, openErr)
+}
+
+func paused(how string) verdict {
+	return because(status.Paused, status.Order, "the table is "+how, "To go on, run dredge resume")
 }
 
 func halted(why string) error {
-	return fault.Refusef("the table is halted: %s. Check the writers with dredge doctor, and then run dredge resume", why)
+	const next = "Remove the cause, and then run dredge resume"
+	return stall{fault.Refusef("the table is halted: %s. %s", why, next), because(status.Halted, status.Order, why, next)}
+}
+
+// halt stops every dredge on a table, and gives the error that says so.
+func halt(ctx context.Context, store *storage.Store, why string) error {
+	return cmp.Or(control.Give(ctx, store, control.Halt, why), halted(why))
 }
 
 // checkAlone halts the table if a commit has completed during the hold, since its
 // writer cannot have had the lock.
 func (t *hold) checkAlone(ctx context.Context) error {
-	now, err := table.Open(ctx, t.Store)
+	now, err := t.Timeline.Reload(ctx)
 	if err != nil {
 		return err
 	}
-	for _, i := range now.Timeline.Commits() {
-		if slices.ContainsFunc(t.commits, func(known timeline.Instant) bool { return known.Time == i.Time }) {
+	for _, i := range now.Commits() {
+		if t.commits[i.Time] {
 			continue
 		}
 		if err := t.Check(ctx); err != nil {
 			return err // the lock may have passed on
 		}
 		t.intruded = true
-		why := fmt.Sprintf("%s %s completed while dredge held the lock, so its writer does not share that lock", i.Action, i.Time)
+		why := "dredge held the lock, so its writer does not share that lock (see dredge doctor)"
 		if t.settings.Offline {
-			why = fmt.Sprintf("%s %s completed while dredge ran with --offline, so a writer is running", i.Action, i.Time)
+			why = "dredge ran with --offline, so a writer is running"
 		}
-		return cmp.Or(control.Give(ctx, t.Store, control.Halt, why), halted(why))
+		return halt(ctx, t.Store, fmt.Sprintf("%s %s completed while %s", i.Action, i.Time, why))
 	}
 	return nil
 }

@@ -69,10 +69,13 @@ func planFloor(ctx context.Context, t *table.Table, planned []table.Slice) (floo
 // Hudi 1.0 fails any such write. Later releases, by their default rules, fail only
 // one that has yet to note what is pending, which it does before it is inflight.
 func checkConflicts(ctx context.Context, t *hold, instant string) error {
+	if !conflictsMatter(t.settings) {
+		return nil
+	}
 	writes, err := t.Timeline.PendingWrites(ctx)
 	for _, w := range writes {
 		exempt := t.Version > 8 && !t.settings.Lock.OwnConflictRules && w.State == timeline.Inflight
-		if conflictsMatter(t.settings) && w.Time < instant && !exempt {
+		if w.Time < instant && !exempt {
 			return waitsFor(w)
 		}
 	}

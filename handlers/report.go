@@ -7,6 +7,8 @@ import (
 
 	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/hudi/timeline"
+	"github.com/dredge/dredge/internal/status"
+	"github.com/dredge/dredge/internal/telemetry"
 )
 
 // Report says what a step did, and when to take the next.
@@ -24,6 +26,12 @@ type Report struct {
 	NotRun []Service `json:"not_run,omitempty"`
 	// LockHolds has the length of each hold of the table's lock.
 	LockHolds []time.Duration `json:"-"`
+	// LockWaits has the length of each wait for it.
+	LockWaits []time.Duration `json:"-"`
+	// Status is how the table stood. It is nil after a step that did not read the table.
+	Status *status.Table `json:"-"`
+	// Runs has the work that has ended, also by a takeover.
+	Runs []status.Run `json:"-"`
 	// Takeovers counts the plans that a Hudi job has taken from this handler.
 	Takeovers int `json:"-"`
 
@@ -31,6 +39,13 @@ type Report struct {
 	Again bool `json:"-"`
 	// Waiting asks for another step when a task ends, or after a lease.
 	Waiting bool `json:"-"`
+
+	// verdict is set by a service whose state does not follow from the rest.
+	verdict verdict
+	// order is a pause, drain or halt that the step went on under.
+	order error
+	// untidy says that something is left to remove which the timeline does not show.
+	untidy bool
 }
 
 // Work is one run of a service. A figure that does not apply is zero.
@@ -64,7 +79,7 @@ type Work struct {
 func (r *Report) add(other Report) {
 	r.Planned, r.Scheduled, r.Completed = append(r.Planned, other.Planned...), append(r.Scheduled, other.Scheduled...), append(r.Completed, other.Completed...)
 	r.Notes, r.NotRun = append(r.Notes, other.Notes...), append(r.NotRun, other.NotRun...)
-	r.Takeovers += other.Takeovers
+	r.Runs, r.Takeovers, r.untidy = append(r.Runs, other.Runs...), r.Takeovers+other.Takeovers, r.untidy || other.untidy
 	r.Again, r.Waiting = r.Again || other.Again, r.Waiting || other.Waiting
 }
 
@@ -107,6 +122,7 @@ func (h *Handler) scheduled(ctx context.Context, w Work, report *Report) {
 func (h *Handler) completed(ctx context.Context, w Work, report *Report) {
 	h.log.InfoContext(ctx, "completed", "scope", w.Scope, "service", w.Service, "instant", w.Instant)
 	report.Completed, report.Again = append(report.Completed, w), true
+	report.ended(ctx, w.Scope, w.Service, w.Instant, "completed")
 }
 
 // takenOver reports a plan that another process has run or undone. That is safe,
@@ -114,4 +130,9 @@ func (h *Handler) completed(ctx context.Context, w Work, report *Report) {
 func (h *Handler) takenOver(ctx context.Context, scope Scope, instant string, why any, report *Report) {
 	h.log.WarnContext(ctx, "a Hudi job took over dredge's work; check its settings with dredge doctor", "scope", scope, "instant", instant, "reason", why)
 	report.Takeovers++
+	report.ended(ctx, scope, Compaction, instant, status.TakenOver)
+}
+
+func (r *Report) ended(ctx context.Context, scope Scope, s Service, instant, outcome string) {
+	r.Runs = append(r.Runs, status.Run{At: time.Now(), Scope: string(scope), Service: string(s), Instant: instant, Outcome: outcome, Trace: telemetry.TraceID(ctx)})
 }

@@ -13,6 +13,10 @@ type Request struct {
 	// Services is empty for all that the table's settings enable. One that it
 	// names runs with Hudi's defaults where they do not.
 	Services []Service
+	// Skip leaves services out, and changes nothing for the rest.
+	Skip []Service
+	// Now makes the data's compaction due after any deltacommit.
+	Now bool
 	// Instant limits the step to executing that plan.
 	Instant string
 	// DryRun reports what is due, and writes nothing.
@@ -55,7 +59,7 @@ const (
 )
 
 func (r Request) allows(s Service) bool {
-	return len(r.Services) == 0 || slices.Contains(r.Services, s)
+	return (len(r.Services) == 0 || slices.Contains(r.Services, s)) && !slices.Contains(r.Skip, s)
 }
 
 func (r Request) schedules() bool { return r.Mode != Execute && r.Instant == "" }

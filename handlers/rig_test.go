@@ -60,6 +60,7 @@ type rig struct {
 	name, dir string
 	props     map[string]string
 	offline   bool
+	window    func() int
 	store     *storage.Store
 	handler   *handlers.Handler
 
@@ -96,7 +97,7 @@ func (r *rig) restart(store *storage.Store) {
 	settings := r.settings()
 	settings.Offline = r.offline
 	r.handler = handlers.New(handlers.Config{
-		Store: store, Settings: settings, Locker: r, Executor: r, Publisher: r, Log: slog.New(slog.DiscardHandler), Lease: time.Hour,
+		Store: store, Settings: settings, Locker: r, Executor: r, Publisher: r, Log: slog.New(slog.DiscardHandler), Lease: time.Hour, Window: r.window,
 	})
 }
 

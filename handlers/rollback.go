@@ -7,7 +7,9 @@ import (
 	"github.com/dredge/dredge/internal/hudi/timeline"
 	"github.com/dredge/dredge/internal/mdt"
 	"github.com/dredge/dredge/internal/rollback"
+	"github.com/dredge/dredge/internal/status"
 	"github.com/dredge/dredge/internal/telemetry"
+	"github.com/dredge/dredge/internal/wait"
 )
 
 // undo is a rollback that is due on the data table.
@@ -26,6 +28,10 @@ func (h *Handler) rollBack(ctx context.Context, t *table.Table, req Request, rep
 	}
 	due, err := h.dueRollback(ctx, t, req, report)
 	if due == nil || err != nil {
+		report.verdict = because(status.OK, "", "no write is pending", "")
+		if pending := t.Timeline.Pending(timeline.ActionDeltaCommit, timeline.ActionCommit, timeline.ActionLogCompaction); len(pending) > 0 {
+			report.verdict = waiting("", wait.For{Instant: pending[0]})
+		}
 		return err
 	}
 	if err := h.checkTable(dataTarget(t)); err != nil {
@@ -41,6 +47,9 @@ func (h *Handler) rollBack(ctx context.Context, t *table.Table, req Request, rep
 	}
 	if req.DryRun {
 		report.Planned = append(report.Planned, work)
+		if i, ok := t.Timeline.FindWrite(due.target.Time); ok && i.Action != timeline.ActionCompaction {
+			report.verdict = waiting("", wait.For{Instant: i})
+		}
 		return nil
 	}
 	return telemetry.Span(ctx, "rollback", func(ctx context.Context) error {

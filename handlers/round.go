@@ -6,8 +6,11 @@ import (
 	"slices"
 )
 
-// A service does the next piece of its work, if it has any, and says so in the report.
-type service func(context.Context, *Report) error
+// A turn does the next piece of a service's work, if it has any, and says so in the report.
+type turn struct {
+	service Service
+	run     func(context.Context, *Report) error
+}
 
 // round takes one table's services in turn, across steps. A service keeps the turn
 // until it has completed something or has nothing to do, so on a busy table none
@@ -18,20 +21,32 @@ type round struct {
 	// worked says that another round may find more to do.
 	worked bool
 	faults map[int]error
+	// said has the outcome of each turn, when it last came.
+	said []outcome
+}
+
+type outcome struct {
+	service Service
+	verdict
 }
 
 // step reports whether the round is over. running tells whether the service that
 // has the turn holds a claim, which no other may run beside.
-func (r *round) step(ctx context.Context, services []service, running func() bool, report *Report) (over bool) {
-	for ; r.next < len(services); r.next++ {
+func (r *round) step(ctx context.Context, turns []turn, running func() bool, report *Report) (over bool) {
+	if len(r.said) != len(turns) {
+		r.said = make([]outcome, len(turns))
+	}
+	for ; r.next < len(turns); r.next++ {
 		var own Report
 		if r.faults[r.next] == nil {
-			if err := services[r.next](ctx, &own); err != nil {
+			err := turns[r.next].run(ctx, &own)
+			if err != nil {
 				if r.faults == nil {
 					r.faults = map[int]error{}
 				}
 				r.faults[r.next] = err
 			}
+			r.said[r.next] = outcome{turns[r.next].service, judge(own, err)}
 		}
 		report.add(own)
 		r.worked = r.worked || len(own.Completed)+len(own.Scheduled) > 0
@@ -48,6 +63,16 @@ func (r *round) step(ctx context.Context, services []service, running func() boo
 	report.Again = report.Again || r.worked
 	r.next, r.worked = 0, false
 	return true
+}
+
+// verdict is the most urgent of those that a service's turns gave.
+func (r *round) verdict(s Service) (v verdict) {
+	for _, o := range r.said {
+		if o.service == s && o.state.Need() >= v.state.Need() {
+			v = o.verdict
+		}
+	}
+	return v
 }
 
 // takeFaults gives the rounds' errors, each once, and lets their services run again.

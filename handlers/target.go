@@ -8,6 +8,7 @@ import (
 	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/hudi/timeline"
 	"github.com/dredge/dredge/internal/mdt"
+	"github.com/dredge/dredge/internal/status"
 )
 
 // target is the table that a clean or an archival works on: a data table, or its
@@ -30,17 +31,20 @@ func (h *Handler) lockedTarget(ctx context.Context, scope Scope, c *claim, work 
 	return h.locked(ctx, c, func(ctx context.Context, t *hold) error { return work(ctx, t, dataTarget(t.Table)) })
 }
 
-// tidy makes a service of a clean or an archival, which runs if req and the
+// tidy makes a turn of a clean or an archival, which runs if req and the
 // settings allow it.
-func (h *Handler) tidy(s Service, t target, req Request, run func(context.Context, target, Request, *Report) error) service {
-	return func(ctx context.Context, report *Report) error {
+func (h *Handler) tidy(s Service, t target, req Request, run func(context.Context, target, Request, *Report) error) turn {
+	return turn{s, func(ctx context.Context, report *Report) error {
 		switch {
 		case !req.allows(s) || req.Instant != "":
+			report.verdict = switchedOff
 		case req.drains && (s != Clean || len(t.Timeline.Pending(timeline.ActionClean)) == 0):
 		case req.Mode == Schedule:
 			t.note(report, "%s is skipped, since it cannot be scheduled apart from running it", s)
 		case t.scope == Data && !req.drains && !h.cfg.Settings.Retention.Given && !slices.Contains(req.Services, s):
 			report.NotRun = append(report.NotRun, s)
+			report.verdict = because(status.Off, status.SwitchedOff, "the settings give no retention",
+				"Set one, such as hoodie.clean.commits.retained=10, unless the writer cleans and archives")
 		default:
 			if err := h.checkTable(t); err != nil {
 				return err
@@ -48,7 +52,7 @@ func (h *Handler) tidy(s Service, t target, req Request, run func(context.Contex
 			return run(ctx, t, req, report)
 		}
 		return nil
-	}
+	}}
 }
 
 // checkTable refuses a table that dredge cannot read, or whose times it would misjudge.
@@ -62,10 +66,12 @@ func (h *Handler) checkTable(t target) error {
 	return err
 }
 
+const metadataPrefix = "metadata table: "
+
 func (t target) note(report *Report, format string, args ...any) {
 	prefix := ""
 	if t.scope == Metadata {
-		prefix = "metadata table: "
+		prefix = metadataPrefix
 	}
 	report.note("%s%s", prefix, fmt.Sprintf(format, args...))
 }

@@ -1,10 +1,12 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"time"
 
 	"github.com/dredge/dredge/events"
@@ -17,9 +19,13 @@ type task struct {
 	events.Task
 	// file is the output's path within the table.
 	file string
-	// submitted is zero when the task is to be checked and submitted now.
+	// submitted is zero while the task is not with the executor.
 	submitted time.Time
 	failure   error
+}
+
+func (t *task) group() timeline.GroupID {
+	return timeline.GroupID{Partition: t.Partition, FileID: t.FileID}
 }
 
 // expect starts a round of tasks.
@@ -27,51 +33,170 @@ func (c *claim) expect(tasks []*task, report *Report) {
 	c.rounds++
 	c.tasks = map[timeline.GroupID]*task{}
 	for _, t := range tasks {
-		c.tasks[timeline.GroupID{Partition: t.Partition, FileID: t.FileID}] = t
+		c.tasks[t.group()] = t
 	}
 	report.Again = true
 }
 
-func (c *claim) record(done []events.TaskDone) {
-	for _, d := range done {
-		id := timeline.GroupID{Partition: d.Partition, FileID: d.FileID}
-		switch t := c.tasks[id]; {
-		case t == nil || d.Instant != t.Instant:
-		case d.Error == "":
-			delete(c.tasks, id) // the end of the round checks its output
-		case d.Refused:
-			t.submitted, t.failure = time.Time{}, fault.Refusef("%s", d.Error)
-		default:
-			t.submitted, t.failure = time.Time{}, fmt.Errorf("merge file group %s: %s", d.FileID, d.Error)
-		}
+// TaskDone records the end of a task for the next step.
+func (h *Handler) TaskDone(done events.TaskDone) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	// A handler hears of every replica's tasks, and may not step for days.
+	if h.expecting {
+		h.done = append(h.done, done)
 	}
 }
 
-// submit submits the tasks that are new, or have been silent for a lease and
-// have no output. It returns a task's failure once, and submits that task the
-// next time.
+// listen says whether tasks may end from now on.
+func (h *Handler) listen(expecting bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.expecting = expecting; !expecting {
+		h.done = nil
+	}
+}
+
+func (h *Handler) claims() (claims []*claim) {
+	if h.metadata != nil {
+		claims = append(claims, &h.metadata.claim)
+	}
+	if h.data != nil {
+		claims = append(claims, &h.data.claim)
+	}
+	return claims
+}
+
+// recordDone reports whether some tasks have ended, all of them well, and every claim
+// still waits for more.
+func (h *Handler) recordDone() (midway bool) {
+	h.mu.Lock()
+	done := h.done
+	h.done = nil
+	h.mu.Unlock()
+	midway = len(done) > 0 && len(h.claims()) > 0
+	for _, c := range h.claims() {
+		for _, d := range done {
+			id := timeline.GroupID{Partition: d.Partition, FileID: d.FileID}
+			switch t := c.tasks[id]; {
+			case t == nil || d.Instant != t.Instant:
+			case d.Error == "":
+				delete(c.tasks, id) // the end of the round checks its output
+				delete(h.failures, id)
+			case d.Refused:
+				t.submitted, t.failure = time.Time{}, fault.Refusef("%s", d.Error)
+			default:
+				t.submitted, t.failure = time.Time{}, fmt.Errorf("merge file group %s: %s", d.FileID, d.Error)
+			}
+		}
+		midway = midway && len(c.tasks) > 0
+		for _, t := range c.tasks {
+			midway = midway && t.failure == nil
+		}
+	}
+	return midway
+}
+
+// feed only tops up the executor. Reading the table after each task would cost the
+// square of the file groups.
+func (h *Handler) feed(ctx context.Context) (report Report, fed bool) {
+	for _, c := range h.claims() {
+		if waiting, err := h.submit(c.traced(ctx), c, &report); !waiting || err != nil {
+			return Report{}, false // the full step meets it again
+		}
+	}
+	return report, true
+}
+
+// submit submits the tasks that are new, as far as the window allows, and again those
+// that have been silent for a lease and have no output. It returns a task's failure
+// once, and submits that task the next time.
 func (h *Handler) submit(ctx context.Context, c *claim, report *Report) (waiting bool, _ error) {
+	var fresh, failed []*task
+	out := 0
 	for id, t := range c.tasks {
-		if time.Since(t.submitted) < h.cfg.Lease {
-			continue
+		silent := !t.submitted.IsZero() && time.Since(t.submitted) >= h.cfg.Lease
+		if silent || t.failure != nil {
+			if _, err := h.cfg.Store.Stat(ctx, t.file); err == nil {
+				delete(c.tasks, id)
+				delete(h.failures, id)
+				continue
+			} else if !errors.Is(err, fs.ErrNotExist) {
+				return false, err
+			}
 		}
-		switch _, err := h.cfg.Store.Stat(ctx, t.file); {
-		case err == nil:
-			delete(c.tasks, id)
-			continue
-		case !errors.Is(err, fs.ErrNotExist):
-			return false, err
+		switch {
+		case t.failure != nil:
+			failed = append(failed, t)
+		case t.submitted.IsZero():
+			fresh = append(fresh, t)
+		default:
+			if out++; silent {
+				if err := h.send(ctx, t); err != nil {
+					return false, err
+				}
+			}
 		}
-		if err := t.failure; err != nil {
-			t.failure = nil
-			return false, err
+	}
+	if len(failed) > 0 {
+		var first error
+		for _, t := range failed {
+			// A refusal must not hide behind a passing fault.
+			if err := h.countFailure(ctx, t); first == nil || fault.Permanent(err) {
+				first = err
+			}
 		}
-		t.Table = h.cfg.Store.Location()
-		if err := h.cfg.Executor.Submit(ctx, t.Task); err != nil {
-			return false, fmt.Errorf("queue a task: %w", err)
+		return false, first
+	}
+	window := math.MaxInt
+	if h.cfg.Window != nil {
+		window = max(1, h.cfg.Window())
+	}
+	// A task that has failed goes first, or a large plan would hide it for long.
+	for _, retries := range []bool{true, false} {
+		for _, t := range fresh {
+			if out < window && (h.failures[t.group()] != nil) == retries {
+				if err := h.send(ctx, t); err != nil {
+					return false, err
+				}
+				out++
+			}
 		}
-		t.submitted = time.Now()
 	}
 	report.Waiting = report.Waiting || len(c.tasks) > 0
 	return len(c.tasks) > 0, nil
+}
+
+func (h *Handler) send(ctx context.Context, t *task) error {
+	t.Table = h.cfg.Store.Location()
+	if err := h.cfg.Executor.Submit(ctx, t.Task); err != nil {
+		return fmt.Errorf("queue a task: %w", err)
+	}
+	t.submitted = time.Now()
+	return nil
+}
+
+// A file group halts its table once it has failed maxFailures times in a row, over at
+// least failureLeases leases. The time lets a short outage pass.
+const (
+	maxFailures   = 5
+	failureLeases = 4
+)
+
+// streak is a file group's failures since it was last merged.
+type streak struct {
+	count int
+	since time.Time
+}
+
+// countFailure takes a task's failure, and gives the step's error.
+func (h *Handler) countFailure(ctx context.Context, t *task) error {
+	err, s := t.failure, cmp.Or(h.failures[t.group()], &streak{since: time.Now()})
+	t.failure, h.failures[t.group()] = nil, s
+	if s.count++; s.count < maxFailures || time.Since(s.since) < failureLeases*h.cfg.Lease {
+		return err
+	}
+	why := fmt.Sprintf("the task for file group %s failed %d times in a row, last with: %v", t.FileID, s.count, err)
+	clear(h.failures)
+	return halt(ctx, h.cfg.Store, why)
 }

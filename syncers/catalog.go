@@ -12,6 +12,7 @@ import (
 
 	"github.com/dredge/dredge/config"
 	"github.com/dredge/dredge/internal/fault"
+	"github.com/dredge/dredge/internal/telemetry"
 )
 
 // catalog adds to a Client what every catalog needs: batches, retries, and
@@ -27,7 +28,7 @@ const retries = 2
 func retry(ctx context.Context, what string, call func() error) error {
 	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMultiplier(4))
 	err := backoff.Retry(func() error {
-		err := call()
+		err := telemetry.Span(ctx, what, func(context.Context) error { return call() })
 		if errors.Is(err, ErrNoTable) || fault.Permanent(err) {
 			return backoff.Permanent(err)
 		}

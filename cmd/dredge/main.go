@@ -37,7 +37,7 @@ Exit codes: 0 done or nothing to do, 1 failed or blocked and worth retrying,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(demoCommand(), runCommand(), serveCommand())
-	root.AddCommand(doctorCommand(), pauseCommand(), resumeCommand())
+	root.AddCommand(statusCommand(), doctorCommand(), pauseCommand(), resumeCommand())
 	root.AddCommand(verifyCommand())
 	root.AddCommand(syncCommand())
 	root.AddCommand(inspectCommand(), versionCommand())

@@ -70,7 +70,7 @@ back. Given the writers' lock or --offline, this process runs those that nobody 
 	}
 	flags := cmd.Flags()
 	work.register(flags)
-	work.registerLockServer(flags)
+	work.nats.registerLock(flags)
 	flags.Lookup("dry-run").Hidden = true
 	tables.register(flags)
 	flags.BoolVar(&all, "all", false, "take every configured table")

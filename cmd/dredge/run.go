@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"log/slog"
 	"regexp"
 
 	"github.com/spf13/cobra"
@@ -10,7 +11,6 @@ import (
 	"github.com/dredge/dredge/handlers"
 	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/service"
-	"github.com/dredge/dredge/internal/storage"
 	"github.com/dredge/dredge/internal/telemetry"
 )
 
@@ -35,9 +35,7 @@ The table is changed only if its settings name the writers' lock
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			r := newResult()
 			err := f.run(cmd, r)
-			if err != nil {
-				r.Error = err.Error()
-			}
+			r.Error = message(err)
 			return cmp.Or(err, f.print(cmd.OutOrStdout(), r))
 		},
 	}
@@ -48,7 +46,7 @@ The table is changed only if its settings name the writers' lock
 	flags.StringSliceVar(&f.services, "services", []string{"all"}, "all, or a list of compaction, logcompaction, clean and archive")
 	flags.StringVar(&f.mode, "mode", "schedule-and-execute", "schedule-and-execute, schedule or execute")
 	flags.StringVar(&f.instant, "instant-time", "", "`instant` of the one pending plan to execute")
-	f.registerLockServer(flags)
+	f.nats.registerLock(flags)
 	return cmd
 }
 
@@ -57,10 +55,7 @@ func (f *runFlags) run(cmd *cobra.Command, r *result) error {
 	if err != nil {
 		return err
 	}
-	if f.basePath == "" {
-		return fault.Usagef("--base-path is required")
-	}
-	if r.Table, err = storage.Normalize(f.basePath); err != nil {
+	if r.Table, err = oneTable(f.basePath); err != nil {
 		return err
 	}
 	r.DryRun = f.options.DryRun
@@ -70,6 +65,10 @@ func (f *runFlags) run(cmd *cobra.Command, r *result) error {
 	}
 	if err := f.selectWork(&request); err != nil {
 		return err
+	}
+	if p := startProgress(cmd.ErrOrStderr(), f.json); p != nil {
+		defer p.stop()
+		f.options.Log, f.options.Progress = f.logger(p, slog.LevelInfo), p.set
 	}
 	stopTraces, err := telemetry.StartTraces(cmd.Context(), f.options.Log)
 	if err != nil {

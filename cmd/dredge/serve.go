@@ -1,11 +1,9 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,7 +22,12 @@ type serveFlags struct {
 }
 
 func serveCommand() *cobra.Command {
-	var f serveFlags
+	_, cmd := newServe()
+	return cmd
+}
+
+func newServe() (*serveFlags, *cobra.Command) {
+	f := new(serveFlags)
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Service tables as their commit events arrive",
@@ -42,16 +45,15 @@ DREDGE_SWEEP_INTERVAL, or in the --config file.`,
 	f.register(flags)
 	f.selected.register(flags)
 	flags.StringSliceVar(&f.roles, "roles", []string{"consumer", "compactor", "syncer"}, "what this process does")
-	flags.StringSliceVar(&f.cfg.Kafka, "kafka", nil, "Kafka `hosts`, as host:port,… (default: an embedded broker)")
-	flags.StringVar(&f.cfg.KafkaListen, "kafka-listen", "127.0.0.1:9092", "`address` of the embedded Kafka")
-	flags.StringVar(&f.cfg.Topic, "topic", "hudi-commits", "Kafka topic of the commit events")
-	flags.StringVar(&f.cfg.Group, "kafka-group", "dredge", "Kafka consumer group")
-	flags.StringVar(&f.options.NATS, "nats", "", "`URL` of NATS with JetStream (default: an embedded server)")
+	registerKafka(flags, &f.cfg)
+	f.nats.register(flags, "", "`URL` of NATS with JetStream, or several with commas (default: an embedded server)")
 	flags.StringVar(&f.cfg.NATSListen, "nats-listen", defaultNATS, "`address` of the embedded NATS")
-	flags.StringVar(&f.cfg.HTTPListen, "http-listen", "127.0.0.1:9091", "`address` of the probes, the metrics and Hudi's HTTP callback")
+	flags.StringVar(&f.cfg.HTTPListen, "http-listen", "127.0.0.1:9091", "`address` of the status page, the API, the probes and the metrics")
 	flags.StringVar(&f.cfg.DataDir, "data-dir", stateDir(), "`folder` for the embedded brokers' data")
 	flags.DurationVar(&f.cfg.SweepInterval, "sweep-interval", 5*time.Minute, "time between looks at every table")
-	return cmd
+	flags.DurationVar(&f.cfg.ReloadInterval, "reload-interval", 10*time.Second, "time between readings of the settings files; 0 reads them only at the start")
+	flags.DurationVar(&f.cfg.Drain, "drain-timeout", 20*time.Second, "how long running tasks may go on after SIGTERM")
+	return f, cmd
 }
 
 // stateDir follows the XDG convention. It is empty for a user with no home.
@@ -97,29 +99,40 @@ func (f *serveFlags) serviceConfig(cmd *cobra.Command) (service.Config, error) {
 		return service.Config{}, err
 	}
 	cfg := f.cfg
-	cfg.APIKey = strings.TrimSpace(os.Getenv("DREDGE_API_KEY"))
+	if mechanism := cfg.KafkaLogin.Mechanism; mechanism != "" {
+		known := flagChoices["kafka-sasl"]
+		if _, err := choose("kafka-sasl", []string{mechanism}, known...); err != nil {
+			return cfg, err
+		}
+		cfg.KafkaLogin.Mechanism = known[indexOf(mechanism, known)]
+	}
+	cfg.APIKey, cfg.KafkaLogin.Password = secret("api-key"), secret("kafka-password")
 	cfg.Options, cfg.Consumer, cfg.Compactor, cfg.Syncer = f.options, roles["consumer"], roles["compactor"], roles["syncer"]
-	cfg.Settings = func(location string) (config.Table, error) { return file.Table(location, props, nil) }
-	if cfg.Tables, err = file.Select(f.selected.tables, f.selected.roots); err != nil {
+	current := sources{file, props, f.selected}
+	settings, err := current.settings()
+	if err != nil {
 		return cfg, err
+	}
+	if cfg.Tables, cfg.Settings = settings.Tables, settings.Of; cfg.ReloadInterval > 0 {
+		cfg.Reload = f.reloader(cmd, current)
 	}
 	switch {
 	case cfg.SweepInterval <= 0:
 		return cfg, fault.Usagef("--sweep-interval is %s, but must be longer than zero", cfg.SweepInterval)
 	case !topicPattern.MatchString(cfg.Topic):
 		return cfg, fault.Usagef("--topic is %q, but must be 1 to 249 letters, digits, dots, dashes or underscores", cfg.Topic)
+	case cfg.ReloadInterval < 0 || cfg.Drain < 0:
+		return cfg, fault.Usagef("--reload-interval and --drain-timeout cannot be negative")
+	case len(cfg.Kafka) == 0 && cfg.Consumer && cfg.KafkaLogin != service.KafkaLogin{Password: cfg.KafkaLogin.Password}:
+		return cfg, fault.Usagef("the embedded Kafka has no TLS or SASL; name your brokers with --kafka")
+	case cfg.NATS.URL == "" && cfg.NATS.NATS != config.NATS{}:
+		return cfg, fault.Usagef("the embedded NATS takes only DREDGE_NATS_TOKEN; for credentials or TLS, name your server with --nats")
 	case cfg.Group == "":
 		return cfg, fault.Usagef("--kafka-group is empty")
-	case cfg.DataDir == "" && (cfg.NATS == "" || cfg.Consumer && len(cfg.Kafka) == 0):
+	case cfg.DataDir == "" && (cfg.NATS.URL == "" || cfg.Consumer && len(cfg.Kafka) == 0):
 		return cfg, fault.Usagef("the embedded brokers need a folder; pass --data-dir")
 	}
-	locations := append(cfg.Tables.Paths(), cfg.Tables.Roots()...)
-	for _, location := range locations {
-		if _, err := cfg.Settings(location); err != nil {
-			return cfg, fmt.Errorf("the settings for %s: %w", location, err)
-		}
-	}
-	if len(locations) == 0 {
+	if len(cfg.Tables.Paths())+len(cfg.Tables.Roots()) == 0 {
 		cfg.Log.Warn("no tables are configured, so every event and task will be skipped; pass --table or --tables-under")
 	}
 	cfg.OnReport = f.planPrinter(cmd.OutOrStdout())

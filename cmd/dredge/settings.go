@@ -20,6 +20,7 @@ import (
 	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/printable"
 	"github.com/dredge/dredge/internal/suggest"
+	"github.com/dredge/dredge/internal/telemetry"
 )
 
 // baseFlags are the flags of every command.
@@ -82,7 +83,7 @@ const variablePrefix = "DREDGE_"
 // checkVariables rejects only the near misses. Others have their reasons:
 // Kubernetes sets DREDGE_PORT and more beside a service named dredge.
 func checkVariables(settings []string) (err error) {
-	known := []string{"API_KEY"}
+	known := []string{"API_KEY", "NATS_TOKEN", "KAFKA_PASSWORD"}
 	for _, name := range settings {
 		known = append(known, strings.TrimPrefix(variable(name), variablePrefix))
 	}
@@ -186,9 +187,9 @@ var yamlBools = map[string]string{"yes": "true", "on": "true", "no": "false", "o
 func (b *baseFlags) logger(w io.Writer, level slog.Level) *slog.Logger {
 	opts := &slog.HandlerOptions{Level: level}
 	if b.json {
-		return slog.New(slog.NewJSONHandler(w, opts))
+		return slog.New(telemetry.WithTraceID(slog.NewJSONHandler(w, opts)))
 	}
-	return slog.New(slog.NewTextHandler(w, opts))
+	return slog.New(telemetry.WithTraceID(slog.NewTextHandler(w, opts)))
 }
 
 // print writes a result as one line of JSON, or as text.

@@ -12,16 +12,14 @@ import (
 	"github.com/dredge/dredge/config"
 	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/service"
-	"github.com/dredge/dredge/internal/storage"
 	"github.com/dredge/dredge/internal/telemetry"
 	"github.com/dredge/dredge/syncers"
 )
 
 type syncFlags struct {
-	baseFlags
-	basePath, props string
-	hoodieConf      []string
-	dryRun, full    bool
+	settingsFlags
+	basePath     string
+	dryRun, full bool
 }
 
 func syncCommand() *cobra.Command {
@@ -41,35 +39,28 @@ is only read, so no lock is needed.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			r := syncResult{Catalogs: []catalogResult{}}
 			err := f.sync(cmd, &r)
-			if err != nil {
-				r.Error = err.Error()
-			}
+			r.Error = message(err)
 			return cmp.Or(err, f.print(cmd.OutOrStdout(), r))
 		},
 	}
 	flags := cmd.Flags()
 	f.register(flags)
 	flags.StringVar(&f.basePath, "base-path", "", "`path` of the table (required)")
-	flags.StringVar(&f.props, "props", "", "Hudi properties `file`, such as the writer's own")
-	flags.StringArrayVar(&f.hoodieConf, "hoodie-conf", nil, "a table setting as `key=value`, which beats --props (repeats)")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the changes and make none")
 	flags.BoolVar(&f.full, "full", false, "compare the definition and every partition, whatever was synced before")
 	return cmd
 }
 
 func (f *syncFlags) sync(cmd *cobra.Command, r *syncResult) error {
-	file, err := f.load(cmd)
+	file, props, err := f.read(cmd)
 	if err != nil {
 		return err
 	}
-	if f.basePath == "" {
-		return fault.Usagef("--base-path is required")
-	}
-	if r.Table, err = storage.Normalize(f.basePath); err != nil {
+	if r.Table, err = oneTable(f.basePath); err != nil {
 		return err
 	}
 	r.DryRun = f.dryRun
-	catalogs, err := f.catalogs(file, r.Table)
+	catalogs, err := f.catalogs(file, props, r.Table)
 	if err != nil {
 		return err
 	}
@@ -82,11 +73,7 @@ func (f *syncFlags) sync(cmd *cobra.Command, r *syncResult) error {
 	return r.add(service.Sync(cmd.Context(), log, r.Table, catalogs))
 }
 
-func (f *syncFlags) catalogs(file config.File, location string) ([]config.Catalog, error) {
-	props, err := config.ReadProperties(f.props, f.hoodieConf...)
-	if err != nil {
-		return nil, err
-	}
+func (f *syncFlags) catalogs(file config.File, props map[string]string, location string) ([]config.Catalog, error) {
 	settings, err := file.Table(location, nil, props)
 	if err != nil {
 		return nil, err

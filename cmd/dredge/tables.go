@@ -48,6 +48,14 @@ func (t *tableFlags) each(ctx context.Context, file config.File, path string, do
 	return errs
 }
 
+// oneTable gives the location of a --base-path that must be there.
+func oneTable(basePath string) (string, error) {
+	if basePath == "" {
+		return "", fault.Usagef("--base-path is required; give it the table's folder or URL")
+	}
+	return storage.Normalize(basePath)
+}
+
 // oneOrAll checks the arguments of a command that takes a path or --all.
 func oneOrAll(all *bool) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {

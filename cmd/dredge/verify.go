@@ -37,9 +37,7 @@ It writes nothing, and may run beside writers.`,
 			if err == nil {
 				err = r.verify(cmd, basePath)
 			}
-			if err != nil {
-				r.Error = err.Error()
-			}
+			r.Error = message(err)
 			r.Indexes, r.Differences = append([]string{}, r.Indexes...), append([]mdt.Difference{}, r.Differences...)
 			return cmp.Or(err, flags.print(cmd.OutOrStdout(), r))
 		},
@@ -50,10 +48,11 @@ It writes nothing, and may run beside writers.`,
 }
 
 func (r *verifyResult) verify(cmd *cobra.Command, basePath string) error {
-	if basePath == "" {
-		return fault.Usagef("--base-path is required")
+	location, err := oneTable(basePath)
+	if err != nil {
+		return err
 	}
-	store, err := storage.Open(cmd.Context(), basePath)
+	store, err := storage.Open(cmd.Context(), location)
 	if err != nil {
 		return err
 	}

@@ -15,9 +15,6 @@ import (
 	"github.com/dredge/dredge/internal/service"
 )
 
-// defaultNATS is where serve's embedded server listens, and so where run looks.
-const defaultNATS = "127.0.0.1:4222"
-
 // settingsFlags are the flags of the commands that read a table's settings.
 type settingsFlags struct {
 	baseFlags
@@ -43,6 +40,7 @@ func (s *settingsFlags) read(cmd *cobra.Command) (file config.File, props map[st
 type workFlags struct {
 	settingsFlags
 	memory  memoryFlags
+	nats    natsFlags
 	options service.Options
 }
 
@@ -53,11 +51,6 @@ func (w *workFlags) register(flags *pflag.FlagSet) {
 	flags.IntVar(&w.options.Workers, "workers", runtime.GOMAXPROCS(0), "file groups to merge at once")
 	w.memory.register(flags)
 	flags.DurationVar(&w.options.Lease, "lease", 30*time.Second, "how long a dead holder keeps a lock or a task")
-}
-
-// registerLockServer adds --nats to a command that runs no NATS of its own.
-func (w *workFlags) registerLockServer(flags *pflag.FlagSet) {
-	flags.StringVar(&w.options.NATS, "nats", "nats://"+defaultNATS, "`URL` of the NATS lock, unless hoodie.write.lock.nats.url is set")
 }
 
 // prepare checks the flags, completes w.options but for its Settings, and gives
@@ -75,7 +68,7 @@ func (w *workFlags) prepare(cmd *cobra.Command) (file config.File, props map[str
 	if w.options.Workers, err = w.memory.apply(w.options.Workers); err != nil {
 		return file, nil, err
 	}
-	w.options.Log = w.logger(cmd.ErrOrStderr(), slog.LevelInfo)
+	w.options.NATS, w.options.Log = w.nats.server(), w.logger(cmd.ErrOrStderr(), slog.LevelInfo)
 	return file, props, nil
 }
 

@@ -6,8 +6,8 @@
 //	Sync      dredge.sync.<hash>   DREDGE_SYNC, the last 100,000 within 7 days
 //
 // Bodies are JSON, and the W3C trace context is in the headers. A missing
-// stream is created when it is needed. An existing one is left as it is, so an
-// operator may replicate it.
+// stream is created when it is needed, on a cluster with three replicas. An
+// existing one is left as it is, so an operator may choose otherwise.
 package natsjs
 
 import (
@@ -29,6 +29,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/dredge/dredge/internal/replicate"
 	"github.com/dredge/dredge/internal/telemetry"
 )
 
@@ -57,7 +58,10 @@ func (b *Bus) ensure(ctx context.Context, stream jetstream.StreamConfig) error {
 	defer cancel()
 	_, err := b.js.Stream(ctx, stream.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		_, err = b.js.CreateStream(ctx, stream)
+		_, err = replicate.Create(b.js, func(replicas int) (jetstream.Stream, error) {
+			stream.Replicas = replicas
+			return b.js.CreateStream(ctx, stream)
+		})
 	}
 	if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 		return fmt.Errorf("open the NATS stream %s: %w", stream.Name, err)

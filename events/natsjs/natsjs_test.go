@@ -240,3 +240,39 @@ func TestStoredSyncEventsAreTakenOnce(t *testing.T) {
 		stop()
 	}
 }
+
+func TestStoppedWorkerFinishesItsTaskAndTakesNoOther(t *testing.T) {
+	t.Parallel()
+	b := newBus(t, brokertest.NATS(t))
+	done := listenForDone(t, b)
+	submit(t, b, "a", "b")
+	ctx, stop := context.WithCancel(t.Context())
+	b.Work(ctx, Worker{Slots: 1, Lease: time.Hour, Drain: time.Hour, Run: func(ctx context.Context, task events.Task) (events.TaskDone, bool) {
+		stop()
+		time.Sleep(100 * time.Millisecond)
+		return events.TaskDone{FileID: task.FileID}, ctx.Err() == nil
+	}})
+	stop()
+	if got := brokertest.Receive(t, "the report", done); got.FileID != "a" {
+		t.Errorf("got %+v", got)
+	}
+	if queued, running, err := b.Depth(t.Context()); queued != 1 || running != 0 || err != nil {
+		t.Errorf("%d tasks are queued and %d running: %v", queued, running, err)
+	}
+}
+
+func TestTaskThatOutlivesThreeWorkersFails(t *testing.T) {
+	t.Parallel()
+	b := newBus(t, brokertest.NATS(t))
+	done := listenForDone(t, b)
+	submit(t, b, "a")
+	for range maxDeliveries {
+		w := startWorker(t, b, 1, time.Hour)
+		brokertest.Receive(t, "the task", w.started)
+		w.stop()
+	}
+	w := startWorker(t, b, 1, time.Hour)
+	if got := brokertest.Receive(t, "the report", done); got.FileID != "a" || got.Table != task("a").Table || got.Error == "" || len(w.started) > 0 {
+		t.Errorf("got %+v, and %d runs", got, len(w.started))
+	}
+}

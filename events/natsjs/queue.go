@@ -46,6 +46,8 @@ func takeOne(ctx context.Context, queue jetstream.Consumer, handle func(jetstrea
 	defer cancel()
 	msg, err := queue.Next(jetstream.FetchContext(pull))
 	switch {
+	case err == nil && ctx.Err() != nil:
+		return errors.Join(msg.Nak(), ctx.Err())
 	case err == nil:
 		return errors.Join(handle(msg), ctx.Err())
 	case errors.Is(err, nats.ErrTimeout), errors.Is(err, context.DeadlineExceeded):

@@ -10,7 +10,10 @@ import (
 	"github.com/dredge/dredge/events"
 )
 
-const doneSubject = "dredge.done"
+const (
+	doneSubject = "dredge.done"
+	compactors  = "compactors"
+)
 
 // Each task has a subject of its own, which holds one message until a worker
 // acknowledges it. So a task cannot be queued twice, and unlike with a
@@ -40,4 +43,20 @@ func alreadyQueued(err error) bool {
 // until ctx ends. Every listener hears of every task.
 func (b *Bus) OnTaskDone(ctx context.Context, f func(context.Context, events.TaskDone)) error {
 	return listen(ctx, b, doneSubject, f)
+}
+
+// Depth counts the tasks that wait in the queue, and those that workers have taken.
+func (b *Bus) Depth(ctx context.Context) (queued, running int, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	queue, err := b.js.Consumer(ctx, taskStream.Name, compactors)
+	if err == nil {
+		return int(queue.CachedInfo().NumPending), queue.CachedInfo().NumAckPending, nil
+	}
+	// No worker has started since the stream was made.
+	stream, err := b.js.Stream(ctx, taskStream.Name)
+	if err != nil {
+		return 0, 0, err
+	}
+	return int(stream.CachedInfo().State.Msgs), 0, nil
 }

@@ -20,23 +20,32 @@ type Worker struct {
 	// Lease is how long a dead worker keeps its tasks. The queue has one
 	// value, that of the worker that started last.
 	Lease time.Duration
+	// Drain is how long running tasks may go on after the order to stop.
+	Drain time.Duration
 	// Run runs a task. If it returns false, the task is dropped and nobody is
 	// told. A message that is not a task arrives as an empty Task.
 	Run func(context.Context, events.Task) (events.TaskDone, bool)
 }
 
-// Work runs tasks until ctx ends, and then hands the unfinished ones back. It
-// outlasts any failure of NATS.
+// Work runs tasks until ctx ends, and after Drain hands the unfinished ones
+// back. It outlasts any failure of NATS.
 func (b *Bus) Work(ctx context.Context, w Worker) {
-	queue := jetstream.ConsumerConfig{Durable: "compactors", AckWait: w.Lease}
+	queue := jetstream.ConsumerConfig{Durable: compactors, AckWait: w.Lease}
+	running, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(w.Drain, cancel) })()
 	var slots sync.WaitGroup
 	for range w.Slots {
 		slots.Go(func() {
-			b.keepTaking(ctx, taskStream, queue, func(msg jetstream.Msg) error { return b.run(ctx, msg, w) })
+			b.keepTaking(ctx, taskStream, queue, func(msg jetstream.Msg) error { return b.run(running, msg, w) })
 		})
 	}
 	slots.Wait()
 }
+
+// maxDeliveries is how many workers may take a task and never answer. After that it
+// counts as failed, or one that kills its worker would go through the whole fleet.
+const maxDeliveries = 3
 
 func (b *Bus) run(ctx context.Context, msg jetstream.Msg, w Worker) error {
 	var task events.Task
@@ -44,14 +53,17 @@ func (b *Bus) run(ctx context.Context, msg jetstream.Msg, w Worker) error {
 		task = events.Task{}
 	}
 	ctx = withTrace(ctx, msg.Headers())
-	stop := extend(msg, w.Lease)
-	done, ran := w.Run(ctx, task)
-	stop()
-	switch {
-	case ctx.Err() != nil:
-		return msg.Nak()
-	case !ran:
-		return msg.Term()
+	done := events.TaskDone{Table: task.Table, Instant: task.Instant, Partition: task.Partition, FileID: task.FileID}
+	if meta, err := msg.Metadata(); err == nil && meta.NumDelivered > maxDeliveries {
+		done.Error = fmt.Sprintf("%d compactors in a row stopped or died with this task; did they run out of memory?", maxDeliveries)
+	} else {
+		stop, ran := extend(msg, w.Lease), false
+		done, ran = w.Run(ctx, task)
+		if stop(); ctx.Err() != nil {
+			return msg.Nak()
+		} else if !ran {
+			return msg.Term()
+		}
 	}
 
 	// The acknowledgement comes first. The handler that the report wakes may

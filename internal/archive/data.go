@@ -9,6 +9,7 @@ import (
 	"github.com/dredge/dredge/internal/clean"
 	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/hudi/timeline"
+	"github.com/dredge/dredge/internal/wait"
 )
 
 // DataOptions gives a data table's options. metadata is the timeline of its
@@ -43,10 +44,11 @@ func DataOptions(ctx context.Context, t *table.Table, r config.Retention, trigge
 // be in its logs, where they count only while the instant is known.
 func compactedBound(data, metadata *timeline.Timeline) Bound {
 	compaction := lastCompaction(metadata)
+	next := wait.For{Service: timeline.ActionCompaction, Other: true}
 	if compaction == "" {
-		return Bound{"0", "the metadata table has never been compacted"}
+		return Bound{"0", "the metadata table has never been compacted", next}
 	}
-	bound := Bound{Why: "the metadata table was last compacted at " + compaction}
+	bound := Bound{Why: "the metadata table was last compacted at " + compaction, For: next}
 	if data.Layout == timeline.Layout1 {
 		bound.Time = compaction
 	} else if n := slices.IndexFunc(data.Instants, func(i timeline.Instant) bool {

@@ -14,6 +14,7 @@ import (
 	"github.com/dredge/dredge/config"
 	"github.com/dredge/dredge/internal/clean"
 	"github.com/dredge/dredge/internal/hudi/timeline"
+	"github.com/dredge/dredge/internal/wait"
 )
 
 // Options bound what is archived.
@@ -33,7 +34,10 @@ type Options struct {
 }
 
 // Bound is a time from which instants stay active, or "", and the reason.
-type Bound struct{ Time, Why string }
+type Bound struct {
+	Time, Why string
+	For       wait.For
+}
 
 // MetadataOptions derives a metadata table's options from its data table's
 // retention and timeline, and from its own compaction trigger.
@@ -43,7 +47,10 @@ func MetadataOptions(r config.Retention, trigger config.Trigger, data *timeline.
 	// the metadata table's active timeline.
 	for _, i := range data.Instants {
 		if i.Pending() || i.Action.Writes() && (!r.BeyondSavepoints || !slices.Contains(data.Savepoints(), i.Time)) {
-			o.Before = Bound{i.Time, fmt.Sprintf("the data table's %s %s is active", i.Action, i.Time)}
+			o.Before = Bound{Time: i.Time, Why: fmt.Sprintf("the data table's %s %s is active", i.Action, i.Time)}
+			if i.Pending() {
+				o.Before.For = wait.For{Instant: i, Other: true}
+			}
 			break
 		}
 	}
@@ -63,27 +70,29 @@ type Decision struct {
 	Instants []timeline.Instant
 	// Blocked says what keeps more commits active than the limits allow, or is "".
 	Blocked string
+	For     wait.For
 }
 
 // Plan applies options to a timeline.
 func Plan(tl *timeline.Timeline, o Options) (d Decision) {
 	if restores := tl.Pending(timeline.ActionRestore); len(restores) > 0 {
-		return Decision{Blocked: "restore " + restores[0].Time + " is pending"} // the timeline will move back
+		return Decision{Blocked: "restore " + restores[0].Time + " is pending", For: wait.For{Instant: restores[0]}} // the timeline will move back
 	}
 	o.raiseLimits(tl)
 	commits, excess := tl.Commits(), len(o.excess(tl.Commits()))
-	bounds := []Bound{o.Before, pendingBound(tl), {o.Replace, "the files that " + o.Replace + " replaced are not cleaned"},
-		{triggerBound(tl, o.Trigger), "the compaction's trigger counts them"}}
+	bounds := []Bound{o.Before, pendingBound(tl),
+		{o.Replace, "the files that " + o.Replace + " replaced are not cleaned", wait.For{Service: timeline.ActionClean}},
+		{triggerBound(tl, o.Trigger), "the compaction's trigger counts them", wait.For{Service: timeline.ActionCompaction}}}
 	savepoints := tl.Filter(func(i timeline.Instant) bool { return i.Action == timeline.ActionSavepoint })
 	for _, i := range savepoints {
 		if commits = slices.DeleteFunc(commits, func(c timeline.Instant) bool { return c.Time == i.Time && o.BeyondSavepoints }); !o.BeyondSavepoints {
-			bounds = append(bounds, Bound{i.Time, "there is a savepoint at " + i.Time})
+			bounds = append(bounds, Bound{i.Time, "there is a savepoint at " + i.Time, wait.For{Instant: i}})
 		}
 	}
 	commits = commits[:min(excess, len(commits))]
 	for _, b := range bounds {
 		if kept := below(commits, b.Time); len(kept) < len(commits) {
-			commits, d.Blocked = kept, b.Why
+			commits, d.Blocked, d.For = kept, b.Why, b.For
 		}
 	}
 	d.Instants = slices.Clone(commits)
@@ -145,7 +154,7 @@ func pendingBound(tl *timeline.Timeline) Bound {
 	for _, i := range tl.Instants {
 		if i.Action.Writes() {
 			if i.Pending() {
-				return Bound{cmp.Or(previous, i.Time), fmt.Sprintf("%s %s is pending", i.Action, i.Time)}
+				return Bound{cmp.Or(previous, i.Time), fmt.Sprintf("%s %s is pending", i.Action, i.Time), wait.For{Instant: i}}
 			}
 			previous = i.Time
 		}

@@ -1,9 +1,10 @@
 // Package brokers runs NATS and a Kafka broker inside the process, so that
-// one binary is a whole installation. Neither checks credentials, so both
-// listen on loopback only.
+// one binary is a whole installation. Both listen on loopback, unless told
+// otherwise.
 package brokers
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/netip"
@@ -16,20 +17,20 @@ import (
 	"github.com/dredge/dredge/internal/fault"
 )
 
-// loopback parses the listen address of the named broker. Port 0 asks for any
-// free port.
-func loopback(broker, listen string) (netip.AddrPort, error) {
+// address parses the listen address of the named broker. Port 0 asks for any free
+// port. Off loopback, it fails with obstacle unless that is empty.
+func address(broker, listen, obstacle string) (netip.AddrPort, error) {
 	host, portText, err := net.SplitHostPort(listen)
 	port, portErr := strconv.ParseUint(portText, 10, 16)
 	if err != nil || portErr != nil {
 		return netip.AddrPort{}, fault.Usagef("the embedded %s cannot listen on %q: write host:port, such as 127.0.0.1:0", broker, listen)
 	}
-	if host == "localhost" {
-		host = "127.0.0.1"
+	ip, err := netip.ParseAddr(cmp.Or(map[string]string{"localhost": "127.0.0.1", "": "0.0.0.0"}[host], host))
+	if !ip.IsLoopback() && obstacle != "" {
+		return netip.AddrPort{}, fault.Usagef("the embedded %s may not listen on %q, which is not loopback: %s", broker, listen, obstacle)
 	}
-	ip, err := netip.ParseAddr(host)
-	if err != nil || !ip.IsLoopback() {
-		return netip.AddrPort{}, fault.Usagef("the embedded %s checks no credentials, so it listens only on a loopback address, not on %q; use an external %[1]s to reach other machines", broker, listen)
+	if err != nil {
+		return netip.AddrPort{}, fault.Usagef("the embedded %s cannot listen on %q: write the host as an IP address", broker, listen)
 	}
 	return netip.AddrPortFrom(ip, uint16(port)), nil
 }

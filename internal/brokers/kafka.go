@@ -4,10 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 
 	"github.com/gofrs/flock"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kversion"
+
+	"github.com/dredge/dredge/internal/fault"
 )
 
 // Kafka is a running one-node Kafka broker.
@@ -19,9 +22,22 @@ type Kafka struct {
 	dir     *flock.Flock
 }
 
-// StartKafka starts a broker that has topic, and keeps its data in dir.
-func StartKafka(listen, dir, topic string) (*Kafka, error) {
-	addr, err := loopback("Kafka", listen)
+func kafkaAddress(listen string, insist bool) (netip.AddrPort, error) {
+	obstacle := "it checks no credentials. Use --kafka with brokers of your own, or accept that with --kafka-listen-insecure"
+	if insist {
+		obstacle = ""
+	}
+	addr, err := address("Kafka", listen, obstacle)
+	if err == nil && addr.Addr().IsUnspecified() {
+		err = fault.Usagef("the embedded Kafka tells clients its address, so %q must name one that they can reach", listen)
+	}
+	return addr, err
+}
+
+// StartKafka starts a broker that has topic, and keeps its data in dir. Off loopback,
+// the caller must insist.
+func StartKafka(listen, dir, topic string, insist bool) (*Kafka, error) {
+	addr, err := kafkaAddress(listen, insist)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"time"
@@ -24,9 +26,17 @@ type NATS struct {
 	dir    *flock.Flock
 }
 
-// StartNATS starts a server that keeps its data in dir.
-func StartNATS(listen, dir string, log *slog.Logger) (*NATS, error) {
-	addr, err := loopback("NATS", listen)
+func natsAddress(listen, token string) (netip.AddrPort, error) {
+	if token != "" {
+		return address("NATS", listen, "")
+	}
+	return address("NATS", listen, "it has no credential. Set DREDGE_NATS_TOKEN")
+}
+
+// StartNATS starts a server that keeps its data in dir. Clients must send the token,
+// which may be empty on loopback.
+func StartNATS(listen, dir, token string, log *slog.Logger) (*NATS, error) {
+	addr, err := natsAddress(listen, token)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +48,7 @@ func StartNATS(listen, dir string, log *slog.Logger) (*NATS, error) {
 	_, err = os.Stat(store)
 	n := &NATS{First: errors.Is(err, fs.ErrNotExist), dir: lock}
 	opts := &server.Options{
-		Host: addr.Addr().String(), Port: int(addr.Port()), NoSigs: true,
+		Host: addr.Addr().String(), Port: int(addr.Port()), NoSigs: true, Authorization: token,
 		JetStream: true, StoreDir: dir,
 		SyncAlways: true, // a crash must not forget a granted lease
 	}
@@ -55,7 +65,9 @@ func StartNATS(listen, dir string, log *slog.Logger) (*NATS, error) {
 		}
 		return nil, fmt.Errorf("start the embedded NATS: %w", err)
 	}
-	n.URL = n.server.ClientURL()
+	if n.URL = n.server.ClientURL(); addr.Addr().IsUnspecified() {
+		n.URL = fmt.Sprint("nats://127.0.0.1:", n.server.Addr().(*net.TCPAddr).Port)
+	}
 	return n, nil
 }
 

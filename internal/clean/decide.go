@@ -9,12 +9,15 @@ import (
 	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/hudi/timeline"
+	"github.com/dredge/dredge/internal/wait"
 )
 
 // Decision is what a policy makes of a timeline.
 type Decision struct {
 	// Idle says why nothing may be cleaned now. It is empty if something may.
 	Idle string
+	// For is the pending instant that keeps the clean idle, or its Earliest back.
+	For wait.For
 	// Earliest is the oldest commit that stays readable. It is nil when idle,
 	// and when the policy counts versions.
 	Earliest *timeline.ActionInstant
@@ -32,7 +35,7 @@ func Decide(tl *timeline.Timeline, p Policy, now time.Time) (Decision, error) {
 		return d, fault.Usagef("cannot clean by the policy %q with %d retained", p.Unit, p.Keep)
 	}
 	if pending := tl.Pending(timeline.ActionClean, timeline.ActionRestore, timeline.ActionSavepoint); len(pending) > 0 {
-		d.Idle = fmt.Sprintf("%s %s is pending", pending[0].Action, pending[0].Time)
+		d.Idle, d.For.Instant = fmt.Sprintf("%s %s is pending", pending[0].Action, pending[0].Time), pending[0]
 	} else if compaction, since := sinceCompaction(tl); compaction != "" && since < p.Grace {
 		d.Idle = fmt.Sprintf("readers get %d instants to finish after compaction %s, and %d have completed", p.Grace, compaction, since)
 	} else if len(tl.Commits()) == 0 {
@@ -41,7 +44,11 @@ func Decide(tl *timeline.Timeline, p Policy, now time.Time) (Decision, error) {
 		pending := tl.Filter(func(i timeline.Instant) bool {
 			return i.Pending() && i.Action.Writes() && i.Action != timeline.ActionLogCompaction
 		})
-		if earliest, ok := p.Earliest(tl.Commits(), pending, now); ok {
+		earliest, ok := p.Earliest(tl.Commits(), pending, now)
+		if free, _ := p.Earliest(tl.Commits(), nil, now); free.Time != earliest.Time && len(pending) > 0 {
+			d.For.Instant = pending[0]
+		}
+		if ok {
 			d.Earliest = new(earliest.Reference())
 		} else {
 			d.Idle = fmt.Sprintf("%s with %d retained keeps every commit readable", p.Unit, p.Keep)

@@ -91,7 +91,7 @@ func service(ctx context.Context, store *storage.Store, p Policy, hour int) erro
 		return err
 	}
 	i := timeline.Instant{Time: timelinetest.Time(hour), Action: timeline.ActionClean}
-	if plan, _, err := Plan(ctx, tb, p, now); err != nil {
+	if plan, _, err := new(Memory).Plan(ctx, tb, p, now); err != nil {
 		return err
 	} else if plan != nil {
 		if err := tb.Timeline.WriteCleanPlan(ctx, i, plan); err != nil {
@@ -201,7 +201,7 @@ func TestFixtures(t *testing.T) {
 			}
 			tb := openDir(t, dir)
 			newest, all := slicesOf(t, tb)
-			plan, _, err := Plan(t.Context(), tb, Policy{Keep: 1, Unit: Versions}, now)
+			plan, _, err := new(Memory).Plan(t.Context(), tb, Policy{Keep: 1, Unit: Versions}, now)
 			must(t, err)
 			if plan != nil {
 				must(t, Delete(t.Context(), tb, plan))

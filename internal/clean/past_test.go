@@ -51,7 +51,7 @@ func TestIncremental(t *testing.T) {
 			listed = listed || strings.HasPrefix(call.Key, "p")
 			return nil
 		})
-		plan, _, err := Plan(t.Context(), tb, Policy{Keep: 1, Unit: Commits, Incremental: true}, now)
+		plan, _, err := new(Memory).Plan(t.Context(), tb, Policy{Keep: 1, Unit: Commits, Incremental: true}, now)
 		if err != nil || (plan != nil) != c.want || listed != c.want {
 			t.Errorf("%s: got %+v, %v; listed the partition: %t", name, plan, err, listed)
 		}
@@ -61,8 +61,8 @@ func TestIncremental(t *testing.T) {
 func TestTriggerCountsCommitsSinceTheLastClean(t *testing.T) {
 	tb := openDir(t, after(t, "d1 c2 d3 d4 d5 k6 d7 d8", 2, 2, ""))
 	for trigger, want := range map[int]string{2: "", 3: "2 of 3 commits have followed the last one"} {
-		if _, idle, err := Plan(t.Context(), tb, Policy{Keep: 1, Unit: Commits, Trigger: trigger}, now); idle != want || err != nil {
-			t.Errorf("at %d: %q, %v", trigger, idle, err)
+		if _, d, err := new(Memory).Plan(t.Context(), tb, Policy{Keep: 1, Unit: Commits, Trigger: trigger}, now); d.Idle != want || err != nil {
+			t.Errorf("at %d: %q, %v", trigger, d.Idle, err)
 		}
 	}
 }

@@ -27,24 +27,34 @@ const ownKey = "dredge.clean"
 // Own reports whether dredge wrote a plan.
 func Own(plan *timeline.CleanPlan) bool { return plan.Extra[ownKey] != "" }
 
-// Plan gives the files to delete, or else nil and the reason. It writes nothing.
-// The zone of now must be the timeline's.
-func Plan(ctx context.Context, t *table.Table, p Policy, now time.Time) (_ *timeline.CleanPlan, idle string, _ error) {
+// Memory stands in for the empty cleans that are never written. Without it, each look
+// at a table with nothing to delete would list the same partitions again. The zero
+// value remembers nothing.
+type Memory struct{ past Past }
+
+// Plan gives the files to delete, or else nil and a decision with the reason. It
+// writes nothing. The zone of now must be the timeline's.
+func (m *Memory) Plan(ctx context.Context, t *table.Table, p Policy, now time.Time) (_ *timeline.CleanPlan, d Decision, _ error) {
 	tl := t.Timeline
 	d, err := Decide(tl, p, now)
 	if err != nil || d.Idle != "" {
-		return nil, d.Idle, err
+		return nil, d, err
 	}
 	past, err := Last(ctx, tl)
 	if err != nil {
-		return nil, "", err
+		return nil, d, err
 	}
 	if n := past.commitsSince(tl); p.Trigger > 1 && n < p.Trigger && !past.partial {
-		return nil, fmt.Sprintf("%d of %d commits have followed the last one", n, p.Trigger), nil
+		d.Idle = fmt.Sprintf("%d of %d commits have followed the last one", n, p.Trigger)
+		return nil, d, nil
 	}
-	partitions, err := d.partitions(ctx, t, past, now.Location())
+	known := past
+	if m.past.Time > past.Time && d.Earliest != nil && m.past.Earliest <= d.Earliest.Time {
+		known = m.past
+	}
+	partitions, err := d.partitions(ctx, t, known, now.Location())
 	if err != nil {
-		return nil, "", err
+		return nil, d, err
 	}
 	commits := tl.Commits()
 	plan := &timeline.CleanPlan{
@@ -55,8 +65,16 @@ func Plan(ctx context.Context, t *table.Table, p Policy, now time.Time) (_ *time
 		plan.Extra[savepointsKey] = strings.Join(savepoints, ",")
 	}
 	whole, err := d.addFiles(ctx, t, partitions, plan)
-	if len(plan.Files) == 0 || err != nil {
-		return nil, "no file is obsolete", err
+	if err != nil {
+		return nil, d, err
+	}
+	if len(plan.Files) == 0 {
+		// A pending instant may be keeping files that no later commit will point to.
+		if d.Earliest != nil && !slices.ContainsFunc(tl.Instants, timeline.Instant.Pending) {
+			m.past = Past{Time: tl.Newest(), Earliest: d.Earliest.Time, Savepoints: tl.Savepoints()}
+		}
+		d.Idle = "no file is obsolete"
+		return nil, d, nil
 	}
 	if !whole {
 		// Later cleans and Hudi's archiver trust that all below Earliest is gone.
@@ -64,7 +82,7 @@ func Plan(ctx context.Context, t *table.Table, p Policy, now time.Time) (_ *time
 		plan.Earliest = new(commits[0].Reference())
 		plan.Earliest.Time = cmp.Or(past.Earliest, beforeAll)
 	}
-	return plan, "", nil
+	return plan, d, nil
 }
 
 // addFiles reports whether the plan had room for all obsolete files.

@@ -144,7 +144,7 @@ func TestPlan(t *testing.T) {
 		"an empty timeline":       {v9, "", "b1 b2", 0, keep(1, Versions), "", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			plan, _, err := Plan(t.Context(), openDir(t, build(t, c.layout, c.instants, c.files, c.input)), c.policy, now)
+			plan, _, err := new(Memory).Plan(t.Context(), openDir(t, build(t, c.layout, c.instants, c.files, c.input)), c.policy, now)
 			must(t, err)
 			if (plan == nil) != (c.want == "") {
 				t.Fatalf("the plan is %+v, want %q", plan, c.want)

@@ -2,6 +2,7 @@ package compaction
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/dredge/dredge/config"
@@ -21,8 +22,7 @@ func NotDue(tl *timeline.Timeline, trigger config.Trigger, now time.Time) string
 	if count < trigger.Commits {
 		byCount = fmt.Sprintf("no compaction is due: %d of %d delta commits", count, trigger.Commits)
 	}
-	// A metadata table's first instants are no times, and count as long ago.
-	if at, err := timeline.ParseTime(since, now.Location()); err == nil && now.Sub(at) < trigger.Elapsed {
+	if now.Before(TimeDue(tl, trigger, now.Location())) {
 		byTime = fmt.Sprintf("no compaction is due until %s have passed since %s", trigger.Elapsed, since)
 	}
 	switch {
@@ -35,4 +35,15 @@ func NotDue(tl *timeline.Timeline, trigger config.Trigger, now time.Time) string
 	default:
 		return byCount
 	}
+}
+
+// TimeDue is when the trigger's time is up, or zero if no time counts.
+func TimeDue(tl *timeline.Timeline, trigger config.Trigger, zone *time.Location) time.Time {
+	count, since := tl.DeltaCommitsSince(timeline.ActionCompaction)
+	at, err := timeline.ParseTime(since, zone)
+	// A metadata table's first instants are no times, and count as long ago.
+	if err != nil || count == 0 || !strings.Contains(trigger.Strategy, "TIME") {
+		return time.Time{}
+	}
+	return at.Add(trigger.Elapsed)
 }

@@ -49,23 +49,9 @@ type Survey struct {
 
 // Due gives the slices to compact now, and the partitions with logs left out.
 func (s *Survey) Due(ctx context.Context, c *Compactor, now time.Time) (inputs []Input, skipped []string, err error) {
-	if err := s.readCommits(ctx, c); err != nil {
-		return nil, nil, err
-	}
-	partitions := slices.Collect(maps.Keys(s.Listings))
-	if s.Listings == nil { // later, new partitions show in the commits
-		if partitions, err = c.table.Partitions(ctx); err != nil {
-			return nil, nil, err
-		}
-	}
-	partitions = slices.Compact(slices.Sorted(slices.Values(append(partitions, s.ledger.Partitions()...))))
-	groups, err := s.groups(ctx, c, partitions)
+	all, err := s.Latest(ctx, c.table, c.view)
 	if err != nil {
 		return nil, nil, err
-	}
-	var all []table.Group
-	for _, p := range partitions {
-		all = append(all, groups[p]...)
 	}
 	chosen, skipped, err := Choose(all, c.settings.Strategy, now)
 	if err != nil {
@@ -75,13 +61,48 @@ func (s *Survey) Due(ctx context.Context, c *Compactor, now time.Time) (inputs [
 	return inputs, skipped, err
 }
 
+// Latest gives the table's live file groups. With a metadata table, it lists only the
+// partitions that have logs to merge, and the other groups' sizes are unknown.
+func (s *Survey) Latest(ctx context.Context, t *table.Table, view *table.View) (all []table.Group, err error) {
+	if err := s.readCommits(ctx, t); err != nil {
+		return nil, err
+	}
+	partitions := slices.Collect(maps.Keys(s.Listings))
+	if s.Listings == nil && !s.whole { // later, new partitions show in the commits
+		if partitions, err = t.Partitions(ctx); err != nil {
+			return nil, err
+		}
+	}
+	partitions = slices.Compact(slices.Sorted(slices.Values(append(partitions, s.ledger.Partitions()...))))
+	var toList []string
+	recorded := map[string][]table.Group{}
+	for _, p := range partitions {
+		if s.whole {
+			groups, err := view.GroupsOf(ctx, p, s.ledger.Complete(p, nil))
+			if err != nil {
+				return nil, err
+			}
+			if !slices.ContainsFunc(groups, func(g table.Group) bool { return g.Compaction != "" || len(g.Latest().Logs) > 0 }) {
+				recorded[p] = groups
+				continue
+			}
+		}
+		toList = append(toList, p)
+	}
+	listed, err := s.groups(ctx, t, view, toList)
+	for _, p := range partitions {
+		all = append(append(all, recorded[p]...), listed[p]...)
+	}
+	return all, err
+}
+
 // Planned gives the slices of the plan at instant, less those of file groups
 // that a replacecommit has hidden since.
 func (s *Survey) Planned(ctx context.Context, c *Compactor, instant string, plan *timeline.Plan) ([]Input, error) {
-	if err := s.readCommits(ctx, c); err != nil {
+	if err := s.readCommits(ctx, c.table); err != nil {
 		return nil, err
 	}
-	groups, err := s.groups(ctx, c, plan.Partitions())
+	groups, err := s.groups(ctx, c.table, c.view, plan.Partitions())
 	if err != nil {
 		return nil, err
 	}
@@ -99,9 +120,9 @@ func (s *Survey) Planned(ctx context.Context, c *Compactor, instant string, plan
 	return s.check(ctx, c, planned)
 }
 
-func (s *Survey) readCommits(ctx context.Context, c *Compactor) error {
-	if s.checked == nil || s.ledger.Outdated(c.table.Timeline) {
-		listed, err := mdt.Files(ctx, c.table)
+func (s *Survey) readCommits(ctx context.Context, t *table.Table) error {
+	if s.checked == nil || s.ledger.Outdated(t.Timeline) {
+		listed, err := mdt.Files(ctx, t)
 		if err != nil {
 			return err
 		}
@@ -112,11 +133,11 @@ func (s *Survey) readCommits(ctx context.Context, c *Compactor) error {
 			}
 		}
 	}
-	return s.ledger.Update(ctx, c.table.Timeline)
+	return s.ledger.Update(ctx, t.Timeline)
 }
 
-func (s *Survey) groups(ctx context.Context, c *Compactor, partitions []string) (map[string][]table.Group, error) {
-	listings, err := parallel(ctx, partitions, c.table.Store.List)
+func (s *Survey) groups(ctx context.Context, t *table.Table, view *table.View, partitions []string) (map[string][]table.Group, error) {
+	listings, err := parallel(ctx, partitions, t.Store.List)
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +145,7 @@ func (s *Survey) groups(ctx context.Context, c *Compactor, partitions []string) 
 	groups := map[string][]table.Group{}
 	for n, p := range partitions {
 		s.Listings[p] = listings[n]
-		if groups[p], err = c.view.GroupsOf(ctx, p, s.ledger.Complete(p, listings[n])); err != nil {
+		if groups[p], err = view.GroupsOf(ctx, p, s.ledger.Complete(p, listings[n])); err != nil {
 			return nil, err
 		}
 	}

@@ -28,8 +28,7 @@ type instant struct {
 }
 
 func describe(i timeline.Instant) instant {
-	states := map[timeline.State]string{timeline.Requested: "requested", timeline.Inflight: "inflight", timeline.Completed: "completed"}
-	return instant{i.Time, string(i.Action), states[i.State], i.CompletedAt}
+	return instant{i.Time, string(i.Action), i.State.String(), i.CompletedAt}
 }
 
 func (r *Report) readTable(ctx context.Context, location string) error {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/dredge/dredge/internal/hudi/timeline"
+	"github.com/dredge/dredge/internal/wait"
 )
 
 // On table version 6, a service's instant is the latest deltacommit's with a suffix.
@@ -16,6 +17,7 @@ var suffixes = map[timeline.Action]string{
 type Timing struct {
 	// Wait says why the service cannot be scheduled now, or is empty.
 	Wait string
+	For  wait.For
 	// Instant is the instant that Hudi's rules give it. Empty means a fresh time.
 	Instant string
 }
@@ -29,34 +31,36 @@ func Schedule(data, own *timeline.Timeline, action timeline.Action) (Timing, err
 			latest = i.Time
 		}
 	}
-	wait := func(format string, args ...any) (Timing, error) {
-		return Timing{Wait: fmt.Sprintf(format, args...)}, nil
+	behind := func(i timeline.Instant) (Timing, error) {
+		return Timing{Wait: fmt.Sprintf("the data table's %s %s is pending", i.Action, i.Time), For: wait.For{Instant: i, Other: true}}, nil
 	}
 	if latest == "" {
-		return wait("it has no completed deltacommit")
+		return Timing{Wait: "it has no completed deltacommit"}, nil
 	}
 	var instant string
+	var pinnedBy wait.For
 	if own.Layout == timeline.Layout1 {
 		instant = latest + suffixes[action]
 	}
 	if action != timeline.ActionClean {
 		if pending := own.Pending(timeline.ActionCompaction, timeline.ActionLogCompaction); len(pending) > 0 {
-			return wait("its %s %s is pending", pending[0].Action, pending[0].Time)
+			return Timing{Wait: fmt.Sprintf("its %s %s is pending", pending[0].Action, pending[0].Time), For: wait.For{Instant: pending[0]}}, nil
 		}
 		for _, i := range data.Filter(timeline.Instant.Pending) {
 			logged, _ := own.FindWrite(i.Time)
 			switch {
 			// An indexer's base files would land beneath the compaction's, unread.
 			case own.Layout == timeline.Layout1 && i.Time <= latest, i.Action == timeline.ActionIndexing:
-				return wait("the data table's %s %s is pending", i.Action, i.Time)
+				return behind(i)
 			case own.Layout == timeline.Layout1:
 			case action == timeline.ActionLogCompaction:
 				// That instant's log would sort before the compacted one, and
 				// readers before 1.2 would replay older values over it.
-				return wait("the data table's %s %s is pending", i.Action, i.Time)
+				return behind(i)
 			case instant == "" && !logged.Pending():
 				// Its changes may yet be rolled back, so they stay out of the base files.
 				var err error
+				pinnedBy = wait.For{Instant: i, Other: true}
 				if instant, err = timeline.AddTime(i.Time, -time.Millisecond); err != nil {
 					return Timing{}, err
 				}
@@ -64,7 +68,7 @@ func Schedule(data, own *timeline.Timeline, action timeline.Action) (Timing, err
 		}
 	}
 	if why := Overtaken(own, action, instant); instant != "" && why != "" {
-		return wait("%s", why)
+		return Timing{Wait: why, For: pinnedBy}, nil
 	}
 	return Timing{Instant: instant}, nil
 }

@@ -6,75 +6,161 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/dredge/dredge/config"
 	"github.com/dredge/dredge/internal/storage"
 )
 
-// discovery finds the selected tables in storage.
-type discovery struct {
-	selection config.Selection
-	named     []string
-	// known saves a request for each event of a table that is in use.
-	known func(location string) bool
+// Find gives the selected tables. With an error, it gives those that it found.
+func Find(ctx context.Context, selection config.Selection) ([]string, error) {
+	return new(finder).find(ctx, selection)
 }
 
-// Has implements consumer.Tables. A table that is named by its path counts even
-// while it is missing, so that its step can say so.
-func (d discovery) Has(ctx context.Context, location string) (bool, error) {
-	if !d.selection.Includes(location) {
-		return false, nil
-	}
-	if _, named := slices.BinarySearch(d.named, location); named || d.known(location) {
+// finder finds the selected tables in storage.
+type finder struct {
+	// seen has the time at which each table was last found to be one. It saves a request
+	// for each table in each sweep.
+	seen sync.Map
+}
+
+const (
+	trustFinds    = 6 * time.Hour
+	parallelFinds = 16
+)
+
+func (f *finder) knows(location string) bool {
+	at, ok := f.seen.Load(location)
+	return ok && time.Since(at.(time.Time)) < trustFinds
+}
+
+func (f *finder) forget(location string) { f.seen.Delete(location) }
+
+// isTable asks storage, unless the answer is known.
+func (f *finder) isTable(ctx context.Context, store *storage.Store, location string) (bool, error) {
+	if f.knows(location) {
 		return true, nil
 	}
-	store, err := openTable(ctx, location)
+	err := checkTable(ctx, store)
 	if errors.Is(err, errNoTable) {
 		return false, nil
 	}
-	if err != nil {
-		return false, err
+	if err == nil {
+		f.seen.Store(location, time.Now())
 	}
-	return true, store.Close()
+	return err == nil, err
 }
 
-// List implements consumer.Tables.
-func (d discovery) List(ctx context.Context) ([]string, error) {
-	tables := slices.Clone(d.named)
-	var errs error
-	for _, root := range d.selection.Roots() {
+// search is one walk of the roots. A folder that cannot be read does not hide its siblings.
+type search struct {
+	*finder
+	selection config.Selection
+	helpers   chan struct{}
+	walking   sync.WaitGroup
+
+	mu     sync.Mutex
+	tables []string
+	errs   []error
+}
+
+func (f *finder) find(ctx context.Context, selection config.Selection) ([]string, error) {
+	s := &search{finder: f, selection: selection, helpers: make(chan struct{}, parallelFinds), tables: selection.Paths()}
+	for _, root := range selection.Roots() {
 		store, err := storage.Open(ctx, root)
 		if err == nil {
-			err = errors.Join(d.search(ctx, store, "", &tables), store.Close())
+			s.walk(ctx, store, "")
+			s.walking.Wait()
+			err = store.Close()
 		}
-		errs = errors.Join(errs, err)
+		s.add("", err)
 	}
-	slices.Sort(tables)
-	return slices.Compact(tables), errs
+	slices.Sort(s.tables)
+	return slices.Compact(s.tables), errors.Join(append(s.errs, ctx.Err())...)
 }
 
-// search adds the tables at or below dir. A folder that cannot be read does not
-// hide its siblings.
-func (d discovery) search(ctx context.Context, root *storage.Store, dir string, tables *[]string) error {
+// maxFindErrors keeps an outage from putting a line for each table into the log.
+const maxFindErrors = 5
+
+func (s *search) add(table string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if table != "" {
+		s.tables = append(s.tables, table)
+	}
+	if err != nil && len(s.errs) < maxFindErrors {
+		s.errs = append(s.errs, err)
+	}
+}
+
+// walk adds the tables at or below dir.
+func (s *search) walk(ctx context.Context, root *storage.Store, dir string) {
 	location := root.Location()
 	if dir != "" {
 		location = strings.TrimSuffix(location, "/") + "/" + dir
 	}
-	if ctx.Err() != nil || !d.selection.Searches(location) {
-		return ctx.Err()
+	if ctx.Err() != nil || !s.selection.Searches(location) {
+		return
 	}
 	// Asking first avoids listing a table, which can hold a great many files.
-	if err := checkTable(ctx, root.Sub(dir)); !errors.Is(err, errNoTable) {
-		if err == nil && d.selection.Includes(location) {
-			*tables = append(*tables, location)
+	if isTable, err := s.isTable(ctx, root.Sub(dir), location); isTable || err != nil {
+		if !isTable || !s.selection.Includes(location) {
+			location = ""
 		}
-		return err
+		s.add(location, err)
+		return
 	}
 	entries, err := root.List(ctx, dir)
+	s.add("", err)
 	for _, e := range entries {
-		if e.IsDir {
-			err = errors.Join(err, d.search(ctx, root, path.Join(dir, e.Name), tables))
+		if !e.IsDir {
+			continue
+		}
+		select {
+		case s.helpers <- struct{}{}:
+			s.walking.Go(func() {
+				defer func() { <-s.helpers }()
+				s.walk(ctx, root, path.Join(dir, e.Name))
+			})
+		default:
+			s.walk(ctx, root, path.Join(dir, e.Name))
 		}
 	}
-	return err
+}
+
+// Has implements consumer.Tables. A table that is named by its path counts even
+// while it is missing, so that its step can say so.
+func (t *tables) Has(ctx context.Context, location string) (bool, error) {
+	selection := t.live.Load().tables
+	if !selection.Includes(location) {
+		return false, nil
+	}
+	if t.lookup(location) != nil || slices.Contains(selection.Paths(), location) {
+		return true, nil
+	}
+	store, err := storage.Open(ctx, location)
+	if err != nil {
+		return false, err
+	}
+	defer store.Close()
+	return t.finder.isTable(ctx, store, location)
+}
+
+// List implements consumer.Tables. It adds the tables that were there before, so that
+// a step lets go of those that have gone.
+func (t *tables) List(ctx context.Context) ([]string, error) {
+	now := t.live.Load()
+	all, err := t.finder.find(ctx, now.tables)
+	for _, posted := range t.board.Tables() {
+		if now.serves(posted.Path) {
+			all = append(all, posted.Path)
+		}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for location := range t.served {
+		all = append(all, location)
+	}
+	slices.Sort(all)
+	return slices.Compact(all), err
 }

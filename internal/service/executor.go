@@ -18,10 +18,14 @@ type executor struct {
 	cancel  context.CancelFunc
 	run     func(context.Context, events.Task) events.TaskDone
 	workers sync.WaitGroup
+	// progress may be nil.
+	progress func(done, of int)
 
 	mu    sync.Mutex
 	free  int // workers that may still be started
 	queue []queuedTask
+	// Of the tasks submitted since the executor was last idle, so many have ended.
+	ended, submitted int
 	// open holds each task from its submission until its result is collected.
 	open    map[events.Task]bool
 	results map[events.Task]events.TaskDone
@@ -48,7 +52,11 @@ func (e *executor) Submit(ctx context.Context, task events.Task) error {
 	if e.open[task] {
 		return nil
 	}
-	e.open[task] = true
+	if e.open[task] = true; e.ended == e.submitted {
+		e.ended, e.submitted = 0, 0
+	}
+	e.submitted++
+	e.show()
 	e.queue = append(e.queue, queuedTask{task, trace.SpanContextFromContext(ctx)})
 	if e.free > 0 {
 		e.free--
@@ -67,6 +75,8 @@ func (e *executor) work() {
 		done := e.run(trace.ContextWithSpanContext(e.ctx, next.parent), next.task)
 		e.mu.Lock()
 		e.results[next.task] = done
+		e.ended++
+		e.show()
 		// A step rereads the table, so one after each task would cost the
 		// square of the file groups.
 		if done.Error != "" || len(e.results) == len(e.open) {
@@ -77,6 +87,12 @@ func (e *executor) work() {
 		}
 	}
 	e.free++
+}
+
+func (e *executor) show() {
+	if e.progress != nil {
+		e.progress(e.ended, e.submitted)
+	}
 }
 
 // collect gives the results since the last call. Their tasks can then be

@@ -26,9 +26,9 @@ func mayChange(settings config.Table) error {
 // locks picks the tables' lockers.
 type locks struct {
 	pool *natsPool
-	// url is the NATS for tables that name none.
-	url   string
-	lease time.Duration
+	// server is the service's own NATS.
+	server NATS
+	lease  time.Duration
 }
 
 // inStore excludes only other dredge processes.
@@ -37,7 +37,7 @@ func (l locks) inStore(store *storage.Store) lockmgr.Locker { return storelock.N
 // of excludes the writers too. The lease in the store stays, because a dredge
 // that runs offline knows no other.
 func (l locks) of(ctx context.Context, store *storage.Store, settings config.Table) (lockmgr.Locker, error) {
-	writers := natsLocker{locks: l, server: config.NATS{URL: l.url}, table: store.Location(), offline: settings.Offline}
+	writers := natsLocker{locks: l, server: l.server, table: store.Location(), offline: settings.Offline}
 	lock := settings.Lock
 	switch err := mayChange(settings); {
 	case err != nil:
@@ -45,8 +45,7 @@ func (l locks) of(ctx context.Context, store *storage.Store, settings config.Tab
 	case settings.Offline:
 		return lease.Both(l.inStore(store), writers), nil
 	case lock.Provider == writerlock.NATS:
-		writers.server = lock.NATS
-		writers.server.URL = cmp.Or(lock.NATS.URL, l.url)
+		writers.server = l.serverOf(lock)
 		return lease.Both(l.inStore(store), writers), nil
 	}
 	if lock.TableName == "" {
@@ -58,6 +57,24 @@ func (l locks) of(ctx context.Context, store *storage.Store, settings config.Tab
 	}
 	hudis, err := writerlock.New(lock, store, l.lease)
 	return lease.Shared(l.inStore(store), hudis), err
+}
+
+// serverOf gives the server of a table's NATS lock. The service's credentials go only
+// to the service's own server.
+func (l locks) serverOf(lock config.Lock) NATS {
+	own := lock.NATS
+	if own.URL = cmp.Or(own.URL, l.server.URL); own == (config.NATS{URL: l.server.URL}) {
+		return l.server
+	}
+	return NATS{NATS: own}
+}
+
+// prepare comes before any change to a table.
+func (l locks) prepare(ctx context.Context, store *storage.Store, settings config.Table, locker lockmgr.Locker) error {
+	if err := store.CheckConditional(ctx); err != nil {
+		return err
+	}
+	return l.clearDead(ctx, store, settings, locker)
 }
 
 // clearDead takes the writers' lock if a dredge may have died with it. Otherwise
@@ -81,7 +98,7 @@ func (l locks) clearDead(ctx context.Context, store *storage.Store, settings con
 // natsLocker connects only when a lock is wanted, which is never in a dry run.
 type natsLocker struct {
 	locks
-	server  config.NATS
+	server  NATS
 	table   string
 	offline bool
 }

@@ -13,19 +13,25 @@ import (
 	"github.com/dredge/dredge/config"
 )
 
+// NATS says how to reach a server.
+type NATS struct {
+	config.NATS
+	Token string
+}
+
 // natsPool keeps one connection for each NATS URL, since a table's lock may be
 // on another server than the queues.
 type natsPool struct {
 	log   *slog.Logger
 	mu    sync.Mutex
-	conns map[config.NATS]jetstream.JetStream
+	conns map[NATS]jetstream.JetStream
 }
 
 func newNATSPool(log *slog.Logger) *natsPool {
-	return &natsPool{log: log, conns: map[config.NATS]jetstream.JetStream{}}
+	return &natsPool{log: log, conns: map[NATS]jetstream.JetStream{}}
 }
 
-func (p *natsPool) connect(server config.NATS) (jetstream.JetStream, error) {
+func (p *natsPool) connect(server NATS) (jetstream.JetStream, error) {
 	url := server.URL
 	p.mu.Lock()
 	js := p.conns[server]
@@ -52,7 +58,7 @@ func (p *natsPool) connect(server config.NATS) (jetstream.JetStream, error) {
 	return js, nil
 }
 
-func (p *natsPool) dial(server config.NATS) (jetstream.JetStream, error) {
+func (p *natsPool) dial(server NATS) (jetstream.JetStream, error) {
 	url := server.URL
 	options := []nats.Option{
 		nats.Name("dredge"), nats.Timeout(10 * time.Second), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
@@ -65,6 +71,9 @@ func (p *natsPool) dial(server config.NATS) (jetstream.JetStream, error) {
 		}),
 		nats.ReconnectHandler(func(*nats.Conn) { p.log.Info("NATS is back", "url", redact(url)) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { p.log.Warn("nats", "error", err) }),
+	}
+	if server.Token != "" {
+		options = append(options, nats.Token(server.Token))
 	}
 	if server.Credentials != "" {
 		options = append(options, nats.UserCredentials(server.Credentials))

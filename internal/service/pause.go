@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/dredge/dredge/config"
 	"github.com/dredge/dredge/handlers"
 	"github.com/dredge/dredge/internal/control"
 	"github.com/dredge/dredge/internal/fault"
@@ -17,11 +16,6 @@ import (
 	"github.com/dredge/dredge/internal/storelock"
 	"github.com/dredge/dredge/lockmgr"
 )
-
-// Find gives the selected tables. With an error, it gives those that it found.
-func Find(ctx context.Context, selection config.Selection) ([]string, error) {
-	return discovery{selection: selection, named: selection.Paths()}.List(ctx)
-}
 
 // Pause stops every dredge on a table. Once it returns, none writes a plan or a
 // commit there. It gives the plans that are left pending, and with drain it waits

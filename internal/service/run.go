@@ -35,20 +35,22 @@ func run(ctx context.Context, opts Options, location string, request handlers.Re
 		return err
 	}
 
-	locks := locks{pool: newNATSPool(opts.Log), url: opts.NATS, lease: opts.Lease}
+	locks := locks{pool: newNATSPool(opts.Log), server: opts.NATS, lease: opts.Lease}
 	defer locks.pool.close()
 	locker := locks.inStore(store)
 	if !settings.Offline && !opts.DryRun {
-		if locker, err = locks.of(ctx, store, settings); err == nil {
-			err = locks.clearDead(ctx, store, settings, locker)
-		}
-		if err != nil {
-			return errors.Join(err, store.Close())
-		}
+		locker, err = locks.of(ctx, store, settings)
+	}
+	if err == nil && !opts.DryRun {
+		err = locks.prepare(ctx, store, settings, locker)
+	}
+	if err != nil {
+		return errors.Join(err, store.Close())
 	}
 	workers := newExecutor(ctx, opts.Workers, func(ctx context.Context, task events.Task) events.TaskDone {
 		return compact(ctx, opts.Log, store, settings, task)
 	})
+	workers.progress = opts.Progress
 	handler := handlers.New(handlers.Config{Store: store, Settings: settings, Locker: locker, Executor: workers, Log: opts.Log, Lease: opts.Lease})
 	defer closeTable(ctx, handler, store)
 	defer workers.stop() // first: no task may outlive the plan's lease

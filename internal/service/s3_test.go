@@ -2,30 +2,18 @@ package service
 
 import (
 	"io/fs"
-	"net/http/httptest"
 	"os"
 	"testing"
 	"time"
 
-	"github.com/johannesboyne/gofakes3"
-	"github.com/johannesboyne/gofakes3/backend/s3mem"
-
 	"github.com/dredge/dredge/internal/brokers/brokertest"
 	"github.com/dredge/dredge/internal/storage"
+	"github.com/dredge/dredge/internal/storage/s3test"
 	"github.com/dredge/dredge/test/fixture"
 )
 
 func TestSweepFindsAndCompactsATableOnS3(t *testing.T) {
-	backend := s3mem.New()
-	must(t, backend.CreateBucket("lake"))
-	server := httptest.NewServer(gofakes3.New(backend).Server())
-	t.Cleanup(server.Close)
-	for name, value := range map[string]string{
-		"AWS_ENDPOINT_URL": server.URL, "AWS_ENDPOINT_URL_S3": server.URL, "AWS_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true",
-		"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy", "AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
-	} {
-		t.Setenv(name, value)
-	}
+	s3test.Start(t, "lake")
 	remote, err := storage.Open(t.Context(), "s3://lake/db/trips")
 	must(t, err)
 	defer remote.Close()
@@ -40,7 +28,7 @@ func TestSweepFindsAndCompactsATableOnS3(t *testing.T) {
 	}))
 
 	cfg := newConfig(t, nil, []string{"s3a://lake/"})
-	cfg.NATS, cfg.Offline = brokertest.NATS(t), true
+	cfg.NATS.URL, cfg.Offline = brokertest.NATS(t), true
 	cfg.Consumer = false
 	compactor := start(t, cfg) // it listens for the sync event before the sweep
 	cfg.Consumer, cfg.Compactor, cfg.SweepInterval = true, false, time.Hour

@@ -3,6 +3,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -21,8 +22,10 @@ import (
 	"github.com/dredge/dredge/events"
 	"github.com/dredge/dredge/events/natsjs"
 	"github.com/dredge/dredge/handlers"
+	"github.com/dredge/dredge/internal/board"
 	"github.com/dredge/dredge/internal/brokers"
-	"github.com/dredge/dredge/internal/storage"
+	"github.com/dredge/dredge/internal/lease"
+	"github.com/dredge/dredge/internal/status"
 	"github.com/dredge/dredge/internal/telemetry"
 	"github.com/dredge/dredge/lockmgr/natskv"
 )
@@ -34,9 +37,11 @@ type Options struct {
 	Offline, DryRun bool
 	Workers         int
 	Lease           time.Duration
-	// NATS is a server's URL. If it is empty, the service starts its own.
-	NATS string
-	Log  *slog.Logger
+	// NATS is the service's server. With no URL, the service starts its own.
+	NATS NATS
+	// Progress, if set, hears how many of a run's tasks have ended, of how many.
+	Progress func(done, of int)
+	Log      *slog.Logger
 }
 
 func (o Options) settings(location string) (config.Table, error) {
@@ -51,28 +56,30 @@ type Config struct {
 	Tables                      config.Selection
 	Consumer, Compactor, Syncer bool
 	// Kafka lists brokers. If it is empty, a consumer starts its own.
-	Kafka                               []string
-	Topic, Group                        string
+	Kafka        []string
+	Topic, Group string
+	KafkaLogin   KafkaLogin
+	// ExposeKafka lets the embedded Kafka listen off loopback.
+	ExposeKafka                         bool
 	KafkaListen, NATSListen, HTTPListen string
 	// APIKey, if set, guards every route but the probes.
 	APIKey  string
 	DataDir string
 	// SweepInterval is zero for no sweeps.
 	SweepInterval time.Duration
+	// Drain is how long running tasks may go on after the order to stop.
+	Drain time.Duration
+	// Reload, if set, is asked every ReloadInterval for new settings, and gives nil
+	// while there are none.
+	Reload         func(context.Context) (*Settings, error)
+	ReloadInterval time.Duration
 	// OnReport, if set, hears the outcome of every step, from many goroutines.
 	OnReport func(table string, report handlers.Report)
 }
 
-// serves reports whether the table that a message names is a configured one.
-func (c Config) serves(table string) bool {
-	// Without this, "root/a/../../b" would count as a table under root.
-	location, err := storage.Normalize(table)
-	return err == nil && location == table && c.Tables.Includes(location)
-}
-
 // maxSteps bounds the tables looked at in parallel. A step mostly waits for
 // storage, so the number of cores does not matter.
-const maxSteps = 16
+const maxSteps = 64
 
 // Service is a running service.
 type Service struct {
@@ -84,7 +91,11 @@ type Service struct {
 	Bus *natsjs.Bus
 
 	cfg      Config
+	self     status.Replica
+	live     *live
 	js       jetstream.JetStream
+	board    *board.Board
+	tables   *tables
 	consumer *consumer.Consumer
 	syncer   *syncer
 	started  atomic.Bool
@@ -97,7 +108,7 @@ type Service struct {
 
 // Start starts the service, which runs until ctx ends. Call Wait afterwards.
 func Start(ctx context.Context, cfg Config) (*Service, error) {
-	s := &Service{cfg: cfg, Kafka: cfg.Kafka, NATS: cfg.NATS}
+	s := &Service{cfg: cfg, Kafka: cfg.Kafka, NATS: cfg.NATS.URL, self: replica(cfg), live: newLive(cfg), board: board.New(cfg.Lease)}
 	s.ctx, s.stop = context.WithCancelCause(ctx)
 	if err := s.start(); err != nil {
 		s.stop(err)
@@ -144,116 +155,131 @@ func (s *Service) close() {
 	}
 }
 
+func replica(cfg Config) status.Replica {
+	r := status.Replica{Name: strings.TrimPrefix(lease.NewOwner(), lease.OwnerPrefix), Started: time.Now()}
+	for role, has := range map[string]bool{"consumer": cfg.Consumer, "compactor": cfg.Compactor, "syncer": cfg.Syncer} {
+		if has {
+			r.Roles = append(r.Roles, role)
+		}
+	}
+	if slices.Sort(r.Roles); cfg.Compactor {
+		r.Workers = cfg.Workers
+	}
+	return r
+}
+
 func (s *Service) start() error {
-	meter, metrics, err := telemetry.NewMetrics(s.ctx)
+	metrics, err := telemetry.StartMetrics(s.ctx, s.cfg.Log)
 	if err != nil {
 		return err
 	}
 	if err := s.listenHTTP(metrics); err != nil {
 		return err
 	}
-	pool, err := s.openNATS()
+	locks, err := s.openNATS()
 	if err != nil {
 		return err
 	}
-	tables, err := newTables(s.cfg, s.Bus, locks{pool: pool, url: s.NATS, lease: s.cfg.Lease}, meter)
-	if err != nil {
-		return err
-	}
-	s.onClose(tables.close)
+	s.onClose(metrics.Stop)
+	s.shareBoard()
 	if s.cfg.Syncer {
-		if err := s.startSyncer(tables.locks, meter); err != nil {
-			return err
-		}
+		err = s.startSyncer(locks, metrics)
 	}
-	if s.cfg.Consumer {
-		if err := s.startConsumer(tables, meter); err != nil {
-			return err
-		}
+	if err == nil && s.cfg.Consumer {
+		err = s.startConsumer(locks, metrics)
 	}
 	// A dry run leaves the queue to the replicas that can run its tasks.
-	if s.cfg.Compactor && !s.cfg.DryRun {
-		return s.startCompactor(tables, meter)
+	if err == nil && s.cfg.Compactor && !s.cfg.DryRun {
+		err = s.startCompactor(metrics)
 	}
-	return nil
+	if err == nil && s.cfg.Reload != nil {
+		s.roles.Go(func() { s.keepReloading(s.ctx) })
+	}
+	return cmp.Or(err, s.observeProcess(metrics))
 }
 
-func (s *Service) openNATS() (_ *natsPool, err error) {
-	first := false
+func (s *Service) openNATS() (_ locks, err error) {
+	l, first := locks{pool: newNATSPool(s.cfg.Log), server: s.cfg.NATS, lease: s.cfg.Lease}, false
 	if s.NATS == "" {
-		server, err := brokers.StartNATS(s.cfg.NATSListen, filepath.Join(s.cfg.DataDir, "nats"), s.cfg.Log)
+		server, err := brokers.StartNATS(s.cfg.NATSListen, filepath.Join(s.cfg.DataDir, "nats"), s.cfg.NATS.Token, s.cfg.Log)
 		if err != nil {
-			return nil, err
+			return l, err
 		}
 		s.onClose(server.Close)
-		s.NATS, first = server.URL, server.First
+		s.NATS, l.server.URL, first = server.URL, server.URL, server.First
 	}
-	pool := newNATSPool(s.cfg.Log)
-	s.onClose(pool.close)
-	if s.js, err = pool.connect(config.NATS{URL: s.NATS}); err != nil {
-		return nil, err
+	s.onClose(l.pool.close)
+	if s.js, err = l.pool.connect(l.server); err != nil {
+		return l, err
 	}
 	lease, err := natskv.Prepare(s.ctx, s.js, s.cfg.Lease, first)
 	if err != nil {
-		return nil, err
+		return l, err
 	}
 	if lease != s.cfg.Lease {
 		s.cfg.Log.Warn("locks in NATS keep the lease that their bucket was created with", "bucket_lease", lease, "lease", s.cfg.Lease)
 	}
 	s.Bus, err = natsjs.New(s.ctx, s.js, s.cfg.Log)
-	return pool, err
+	return l, err
 }
 
-func (s *Service) startConsumer(tables *tables, meter metric.Meter) (err error) {
+// shareBoard keeps this replica on the board until its roles have ended. A dry run
+// keeps what it finds to itself, since it may share NATS with a real fleet.
+func (s *Service) shareBoard() {
+	ctx, stop := context.WithCancel(context.WithoutCancel(s.ctx))
+	var sharing sync.WaitGroup
+	sharing.Go(func() {
+		s.board.Share(ctx, board.Link{NATS: s.js, Read: s.cfg.Consumer && !s.cfg.DryRun, Write: !s.cfg.DryRun, Log: s.cfg.Log, Self: func() status.Replica {
+			self := s.self
+			self.SettingsError = *s.live.trouble.Load()
+			return self
+		}})
+	})
+	s.onClose(func() {
+		stop()
+		sharing.Wait()
+	})
+}
+
+func (s *Service) startConsumer(locks locks, meter metric.Meter) error {
+	options, err := s.cfg.KafkaLogin.options()
+	if err != nil {
+		return err
+	}
 	if len(s.Kafka) == 0 {
-		broker, err := brokers.StartKafka(s.cfg.KafkaListen, filepath.Join(s.cfg.DataDir, "kafka"), s.cfg.Topic)
+		broker, err := brokers.StartKafka(s.cfg.KafkaListen, filepath.Join(s.cfg.DataDir, "kafka"), s.cfg.Topic, s.cfg.ExposeKafka)
 		if err != nil {
 			return err
 		}
 		s.onClose(broker.Close)
 		s.Kafka = []string{broker.Addr}
 	}
+	s.tables = &tables{
+		cfg: s.cfg, live: s.live, bus: s.Bus, board: s.board, locks: locks, shares: &shares{board: s.board, live: s.live},
+		announcer: &announcer{live: s.live, board: s.board, publish: s.publishSync, log: s.cfg.Log, news: map[string]news{}},
+		served:    map[string]*served{}, asked: map[string]bool{},
+	}
+	s.onClose(s.tables.close)
+	if s.tables.upkeep, err = telemetry.NewUpkeep(meter); err != nil {
+		return err
+	}
 	s.consumer, err = consumer.New(consumer.Config{
-		Brokers: s.Kafka, Topic: s.cfg.Topic, Group: s.cfg.Group,
-		Tables: tables.discovery, Step: tables.step, OnLook: s.announce, MaxSteps: maxSteps,
-		Recheck: s.cfg.Lease, SweepInterval: s.cfg.SweepInterval,
+		Brokers: s.Kafka, Topic: s.cfg.Topic, Group: s.cfg.Group, KafkaOptions: options,
+		Tables: s.tables, Step: s.tables.step, OnLook: s.tables.announcer.heard, MaxSteps: maxSteps,
+		Priority: func(table string) int { return s.live.Load().priority(table) },
+		Recheck:  s.cfg.Lease, SweepInterval: s.cfg.SweepInterval,
 		Log: s.cfg.Log, Meter: meter,
 	})
 	if err != nil {
 		return err
 	}
 	err = s.Bus.OnTaskDone(s.ctx, func(_ context.Context, done events.TaskDone) {
-		tables.taskDone(done)
+		s.tables.taskDone(done)
 		s.consumer.Wake(done.Table)
 	})
 	if err != nil {
 		return err
 	}
 	s.roles.Go(func() { s.stop(s.consumer.Run(s.ctx)) })
-	return nil
-}
-
-func (s *Service) startCompactor(tables *tables, meter metric.Meter) error {
-	outcomes, err := telemetry.NewOutcomes(meter, "dredge.tasks", "Tasks taken from the queue.", "done", "failed", "refused", "ignored")
-	if err != nil {
-		return err
-	}
-	run := func(ctx context.Context, task events.Task) (events.TaskDone, bool) {
-		done, err := tables.runTask(ctx, task)
-		switch {
-		case ctx.Err() != nil: // handed back
-		case err != nil:
-			s.cfg.Log.Warn("ignored a task", "table", task.Table, "reason", err)
-			outcomes.Count(ctx, "ignored")
-		case done.Refused:
-			outcomes.Count(ctx, "refused")
-		case done.Error != "":
-			outcomes.Count(ctx, "failed")
-		default:
-			outcomes.Count(ctx, "done")
-		}
-		return done, err == nil
-	}
-	s.roles.Go(func() { s.Bus.Work(s.ctx, natsjs.Worker{Slots: s.cfg.Workers, Lease: s.cfg.Lease, Run: run}) })
-	return nil
+	return s.observeFleet(meter)
 }

@@ -104,7 +104,7 @@ func TestConsumerAndCompactorAsSeparateServices(t *testing.T) {
 		t.Fatalf("%q was committed with no compactor", commits)
 	}
 
-	cfg.NATS, cfg.Consumer, cfg.Compactor = consumer.NATS, false, true
+	cfg.NATS.URL, cfg.Consumer, cfg.Compactor = consumer.NATS, false, true
 	compactor := start(t, cfg)
 	brokertest.Receive(t, "the sync event", consumer.synced)
 	checkCompacted(t, table)
@@ -129,7 +129,7 @@ func TestRestartFinishesThePlanOfTheLastRun(t *testing.T) {
 func TestTwoConsumersMakeOneCommit(t *testing.T) {
 	table := fixture.Unpack(t, due)
 	cfg := newConfig(t, []string{table}, nil)
-	cfg.NATS, cfg.Kafka, cfg.Offline = brokertest.NATS(t), []string{brokertest.Kafka(t)}, true
+	cfg.NATS.URL, cfg.Kafka, cfg.Offline = brokertest.NATS(t), []string{brokertest.Kafka(t)}, true
 	// In groups of their own, both get every event.
 	first := start(t, cfg)
 	cfg.Group = "other"
@@ -206,7 +206,7 @@ func TestNotReadyWithoutNATS(t *testing.T) {
 	cfg := newConfig(t, nil, nil)
 	cfg.Consumer = false
 	host := start(t, cfg)
-	cfg.NATS = host.NATS
+	cfg.NATS.URL = host.NATS
 	s := start(t, cfg)
 	host.close()
 	brokertest.Eventually(t, "/readyz to fail", func() bool {
@@ -221,8 +221,8 @@ func TestNotReadyWithoutNATS(t *testing.T) {
 func TestRunTakesTheWritersNATSLock(t *testing.T) {
 	table := fixture.Unpack(t, due)
 	opts := options(t, natsProvider)
-	opts.NATS = brokertest.NATS(t)
-	js := brokertest.Connect(t, opts.NATS)
+	opts.NATS.URL = brokertest.NATS(t)
+	js := brokertest.Connect(t, opts.NATS.URL)
 	_, err := natskv.Prepare(t.Context(), js, time.Hour, true)
 	must(t, err)
 	must(t, Run(t.Context(), opts, table, handlers.Request{Mode: handlers.ScheduleAndExecute}, func(handlers.Report) {}))

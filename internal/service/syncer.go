@@ -1,8 +1,11 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,6 +15,7 @@ import (
 
 	"github.com/dredge/dredge/config"
 	"github.com/dredge/dredge/events"
+	"github.com/dredge/dredge/internal/board"
 	"github.com/dredge/dredge/internal/catalog"
 	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/lease"
@@ -25,6 +29,7 @@ const (
 	syncsPerServer = 4
 	// maxSyncPause is the longest wait before a failed sync is tried again.
 	maxSyncPause = 30 * time.Second
+	slowSync     = 2 * time.Minute
 )
 
 // syncer is the role that turns sync events into runs. Each table and catalog
@@ -32,6 +37,8 @@ const (
 type syncer struct {
 	ctx      context.Context
 	cfg      Config
+	live     *live
+	board    *board.Board
 	locks    locks
 	outcomes telemetry.Outcomes
 	clients  clients
@@ -44,16 +51,12 @@ type syncer struct {
 
 type syncKey struct{ table, catalog string }
 
+// syncJob lasts for as long as its table and catalog have work.
 type syncJob struct {
-	table   string
-	catalog config.Catalog
-	slots   chan struct{}
-	// reported is the last error in the log. Only the job's goroutine uses it.
-	reported string
-
-	// These are guarded by the syncer's mu.
-	active, due bool
-	cause       trace.SpanContext // of the latest event
+	syncKey
+	// due and cause, which is of the latest event, are guarded by the syncer's mu.
+	due   bool
+	cause trace.SpanContext
 }
 
 func (s *Service) startSyncer(locks locks, meter metric.Meter) error {
@@ -62,7 +65,7 @@ func (s *Service) startSyncer(locks locks, meter metric.Meter) error {
 		return err
 	}
 	s.syncer = &syncer{
-		ctx: s.ctx, cfg: s.cfg, locks: locks, outcomes: outcomes,
+		ctx: s.ctx, cfg: s.cfg, live: s.live, board: s.board, locks: locks, outcomes: outcomes,
 		jobs: map[syncKey]*syncJob{}, slots: map[catalog.Server]chan struct{}{},
 	}
 	s.onClose(s.syncer.running.Wait)
@@ -73,59 +76,52 @@ func (s *Service) startSyncer(locks locks, meter metric.Meter) error {
 	return nil
 }
 
-// announce passes a writer's commit, or a sweep, on to the syncers.
-func (s *Service) announce(ctx context.Context, table, instant string) {
-	event := events.Sync{Table: table, Instant: instant}
-	switch settings, err := s.cfg.settings(table); {
-	case err != nil, len(settings.Catalogs()) == 0: // the table's step reports bad settings
-	case !s.cfg.DryRun:
-		if err := s.Bus.PublishSync(ctx, event); err != nil && ctx.Err() == nil {
-			s.cfg.Log.Warn("could not publish a sync event; the next sweep will", "table", table, "error", err)
-		}
-	case s.syncer != nil:
+// publishSync passes an event on to the fleet's syncers, or in a dry run to this one.
+func (s *Service) publishSync(ctx context.Context, event events.Sync) error {
+	if !s.cfg.DryRun {
+		return s.Bus.PublishSync(ctx, event)
+	}
+	if s.syncer != nil {
 		s.syncer.look(ctx, event)
 	}
+	return nil
+}
+
+// catalogs gives those of a table as the settings are now.
+func (s *syncer) catalogs(table string) []config.Catalog {
+	now := s.live.Load()
+	if !now.serves(table) {
+		return nil
+	}
+	settings, err := now.settings(table)
+	if err != nil {
+		s.cfg.Log.Error("cannot sync a table", "table", table, "error", err)
+	}
+	return settings.Catalogs()
 }
 
 // look makes sure that a sync to each of the table's catalogs starts after now.
 func (s *syncer) look(ctx context.Context, event events.Sync) {
-	if !s.cfg.serves(event.Table) {
-		return
-	}
-	settings, err := s.cfg.settings(event.Table)
-	if err != nil {
-		s.cfg.Log.Error("cannot sync a table", "table", event.Table, "error", err)
-		return
-	}
+	catalogs := s.catalogs(event.Table)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, c := range settings.Catalogs() {
-		j := s.job(event.Table, c)
-		j.due, j.cause = true, trace.SpanContextFromContext(ctx)
-		if !j.active {
-			j.active = true
+	for _, c := range catalogs {
+		key := syncKey{event.Table, c.Name}
+		j := s.jobs[key]
+		if j == nil {
+			j = &syncJob{syncKey: key}
+			s.jobs[key] = j
 			s.running.Go(func() { s.drive(j) })
 		}
+		j.due, j.cause = true, trace.SpanContextFromContext(ctx)
 	}
-}
-
-func (s *syncer) job(table string, c config.Catalog) *syncJob {
-	key := syncKey{table, c.Name}
-	if s.slots[c.Server] == nil {
-		s.slots[c.Server] = make(chan struct{}, syncsPerServer)
-	}
-	if s.jobs[key] == nil {
-		c.Sync.DryRun = s.cfg.DryRun
-		s.jobs[key] = &syncJob{table: table, catalog: c, slots: s.slots[c.Server]}
-	}
-	return s.jobs[key]
 }
 
 // drive runs a job until it has covered every event. A new event does not
 // shorten the pause after a failure, or a busy table would hammer a sick catalog.
 func (s *syncer) drive(j *syncJob) {
 	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(250*time.Millisecond), backoff.WithMaxInterval(maxSyncPause), backoff.WithMaxElapsedTime(0))
-	for s.ctx.Err() == nil {
+	for idle := false; !idle && s.ctx.Err() == nil; {
 		// This fails only with a refusal, which waits for the next event or sweep.
 		_ = backoff.Retry(func() error {
 			err := s.attempt(j)
@@ -136,38 +132,60 @@ func (s *syncer) drive(j *syncJob) {
 		}, backoff.WithContext(pauses, s.ctx))
 
 		s.mu.Lock()
-		j.active = j.due
-		idle := !j.active
-		s.mu.Unlock()
-		if idle {
-			return
+		if idle = !j.due; idle {
+			delete(s.jobs, j.syncKey)
 		}
+		s.mu.Unlock()
 	}
 }
 
+// begin marks a job's events as covered, and gives the latest one's trace.
+func (s *syncer) begin(j *syncJob) context.Context {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	j.due = false
+	return trace.ContextWithSpanContext(s.ctx, j.cause)
+}
+
+func (s *syncer) slotsOf(server catalog.Server) chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.slots[server] == nil {
+		s.slots[server] = make(chan struct{}, syncsPerServer)
+	}
+	return s.slots[server]
+}
+
 func (s *syncer) attempt(j *syncJob) error {
+	catalogs := s.catalogs(j.table)
+	n := slices.IndexFunc(catalogs, func(c config.Catalog) bool { return c.Name == j.catalog })
+	if n < 0 { // the settings have changed
+		s.begin(j)
+		return nil
+	}
+	c := catalogs[n]
+	c.Sync.DryRun = s.cfg.DryRun
+	slots := s.slotsOf(c.Server)
 	select {
-	case j.slots <- struct{}{}:
-		defer func() { <-j.slots }()
+	case slots <- struct{}{}:
+		defer func() { <-slots }()
 	case <-s.ctx.Done():
 		return s.ctx.Err()
 	}
-	s.mu.Lock()
-	j.due = false
-	ctx := trace.ContextWithSpanContext(s.ctx, j.cause)
-	s.mu.Unlock()
-
-	changed, err := s.sync(ctx, j)
-	if s.ctx.Err() == nil {
-		s.outcomes.Count(ctx, s.report(j, changed, err))
+	ctx, began := s.begin(j), time.Now()
+	// A catalog that hangs gives no error for a long time.
+	slow := time.AfterFunc(slowSync, func() { s.post(j, time.Time{}, fmt.Errorf("the sync has not ended after %s", slowSync)) })
+	changed, err := s.sync(ctx, j.table, c)
+	if slow.Stop(); s.ctx.Err() == nil {
+		s.outcomes.Count(ctx, s.report(ctx, j, began, changed, err))
 	}
 	return err
 }
 
-func (s *syncer) sync(ctx context.Context, j *syncJob) (changed bool, _ error) {
+func (s *syncer) sync(ctx context.Context, table string, c config.Catalog) (changed bool, _ error) {
 	// A replica with an older timeline must not undo another's work.
 	if !s.cfg.DryRun {
-		held, err := natsLocker{locks: s.locks, server: config.NATS{URL: s.locks.url}, table: j.table}.TryLock(ctx, "sync-"+j.catalog.Name)
+		held, err := natsLocker{locks: s.locks, server: s.locks.server, table: table}.TryLock(ctx, "sync-"+c.Name)
 		if err != nil {
 			return false, err
 		}
@@ -177,11 +195,11 @@ func (s *syncer) sync(ctx context.Context, j *syncJob) (changed bool, _ error) {
 			_ = held.Release(ctx) // or it runs out
 		}()
 	}
-	entries, err := s.clients.sync(ctx, s.cfg.Log, j.table, j.catalog)
+	entries, err := s.clients.sync(ctx, s.cfg.Log, table, c)
 	for _, e := range entries {
 		if e.Changed() {
 			changed = true
-			s.cfg.Log.Info("synced", "table", j.table, "catalog", j.catalog.Name, "entry", e.Database+"."+e.Table, "dry_run", s.cfg.DryRun,
+			s.cfg.Log.InfoContext(ctx, "synced", "table", table, "catalog", c.Name, "entry", e.Database+"."+e.Table, "instant", e.Commit, "dry_run", s.cfg.DryRun,
 				"created", e.Created, "altered", e.Altered, "added", e.Added, "moved", e.Moved, "dropped", e.Dropped)
 		}
 	}
@@ -189,23 +207,36 @@ func (s *syncer) sync(ctx context.Context, j *syncJob) (changed bool, _ error) {
 }
 
 // report names an outcome, and logs an error only when it is news.
-func (s *syncer) report(j *syncJob, changed bool, err error) (outcome string) {
+func (s *syncer) report(ctx context.Context, j *syncJob, began time.Time, changed bool, err error) (outcome string) {
 	if _, held := errors.AsType[*lockmgr.HeldError](err); held {
 		return "blocked"
 	}
-	if err == nil {
-		if j.reported = ""; changed {
-			return "changed"
-		}
+	news := s.post(j, began, err)
+	outcome, log, msg := "failed", s.cfg.Log.WarnContext, "a sync failed; will retry"
+	switch {
+	case err == nil && changed:
+		return "changed"
+	case err == nil:
 		return "unchanged"
+	case fault.Permanent(err):
+		outcome, log, msg = "refused", s.cfg.Log.ErrorContext, "a sync was refused; will try again at the table's next event or sweep"
 	}
-	outcome, log, msg := "failed", s.cfg.Log.Warn, "a sync failed; will retry"
-	if fault.Permanent(err) {
-		outcome, log, msg = "refused", s.cfg.Log.Error, "a sync was refused; will try again at the table's next event or sweep"
-	}
-	if err.Error() != j.reported {
-		j.reported = err.Error()
-		log(msg, "table", j.table, "catalog", j.catalog.Name, "error", err)
+	if news {
+		log(ctx, msg, "table", j.table, "catalog", j.catalog, "error", err)
 	}
 	return outcome
+}
+
+// post puts a sync's outcome on the board, and reports whether it differs from the last.
+func (s *syncer) post(j *syncJob, began time.Time, err error) (news bool) {
+	standing := s.board.Sync(j.table, j.catalog)
+	before := standing.Root()
+	standing.Finding = judgeSync(err)
+	if err == nil {
+		standing.LastRan = began
+	} else {
+		standing.Causes[0].Since = cmp.Or(before.Since, time.Now())
+	}
+	s.board.PostSync(j.table, standing)
+	return before.Text != standing.Root().Text
 }

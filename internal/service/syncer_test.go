@@ -151,7 +151,7 @@ func TestSyncersTakeTurnsAtATable(t *testing.T) {
 	glue, tb := catalogtest.StartGlue(t), faketable.New(t, 9)
 	held, release := hang(t, glue)
 	cfg := syncConfig(t, []string{tb.Dir}, "glue", glue.Settings())
-	cfg.Consumer, cfg.Compactor, cfg.NATS = false, false, brokertest.NATS(t)
+	cfg.Consumer, cfg.Compactor, cfg.NATS.URL = false, false, brokertest.NATS(t)
 	a, b := start(t, cfg), start(t, cfg)
 	tb.Commit("a")
 	a.syncer.look(t.Context(), events.Sync{Table: tb.Dir})

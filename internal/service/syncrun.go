@@ -8,6 +8,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/dredge/dredge/config"
+	"github.com/dredge/dredge/internal/fault"
+	"github.com/dredge/dredge/internal/status"
 	"github.com/dredge/dredge/internal/telemetry"
 	"github.com/dredge/dredge/syncers"
 )
@@ -46,4 +48,15 @@ func (cs *clients) sync(ctx context.Context, log *slog.Logger, location string, 
 		return err
 	}, attribute.String("dredge.table", location), attribute.String("dredge.catalog", c.Name))
 	return entries, err
+}
+
+func judgeSync(err error) status.Finding {
+	switch {
+	case err == nil:
+		return status.Because(status.OK, "", "the catalog is up to date, and follows the next commit", "")
+	case fault.Permanent(err):
+		return status.Because(status.Refused, status.Refusal, err.Error(), "Remove the cause. To try again at once, run dredge sync")
+	default:
+		return status.Because(status.Failing, status.CatalogDown, err.Error(), "Check the catalog's server and dredge's credentials. It catches up by itself")
+	}
 }

@@ -106,7 +106,7 @@ func (l locker) checkFree(ctx context.Context, name, own string) error {
 		case errors.Is(err, fs.ErrNotExist): // released since the listing
 		case err != nil:
 			return err
-		case now.After(c.Expires) || c.Process.gone():
+		case !c.live(now):
 			if err := l.store.Delete(ctx, file); err != nil {
 				return err
 			}
@@ -156,3 +156,20 @@ func (h hold) renew(ctx context.Context) error {
 }
 
 func (h hold) free(ctx context.Context) error { return h.store.Delete(ctx, h.file) }
+
+// Holders gives the owner of each live lease, by its name. It changes nothing.
+func Holders(ctx context.Context, store *storage.Store) (map[string]string, error) {
+	entries, err := store.List(ctx, dir)
+	holders := map[string]string{}
+	for _, e := range entries {
+		c, readErr := locker{store: store}.read(ctx, path.Join(dir, e.Name), e.ModTime)
+		if name, _, _ := strings.Cut(e.Name, "."); readErr == nil && c.live(time.Now()) {
+			holders[name] = c.Owner
+		} else if !errors.Is(readErr, fs.ErrNotExist) {
+			err = errors.Join(err, readErr)
+		}
+	}
+	return holders, err
+}
+
+func (c claim) live(now time.Time) bool { return !now.After(c.Expires) && !c.Process.gone() }

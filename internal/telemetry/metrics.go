@@ -3,12 +3,14 @@ package telemetry
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetrichttp"
 	otelprom "go.opentelemetry.io/otel/exporters/prometheus"
 	"go.opentelemetry.io/otel/metric"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
@@ -17,18 +19,41 @@ import (
 // Scope names dredge's tracers and meters.
 const Scope = "github.com/dredge/dredge"
 
-// NewMetrics gives a meter, and the handler that shows its metrics and the Go
-// runtime's in Prometheus's format.
-func NewMetrics(ctx context.Context) (metric.Meter, http.Handler, error) {
+// Metrics is a process's meter.
+type Metrics struct {
+	metric.Meter
+	// Handler shows the metrics, and the Go runtime's, in Prometheus's format.
+	http.Handler
+	provider *sdkmetric.MeterProvider
+}
+
+// StartMetrics also sends the metrics by OTLP, if the standard OTEL_* variables ask for that.
+func StartMetrics(ctx context.Context, log *slog.Logger) (Metrics, error) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	exporter, err := otelprom.New(otelprom.WithRegisterer(registry), otelprom.WithoutScopeInfo())
+	scraped, err := otelprom.New(otelprom.WithRegisterer(registry), otelprom.WithoutScopeInfo())
 	if err != nil {
-		return nil, nil, fmt.Errorf("set up metrics: %w", err)
+		return Metrics{}, fmt.Errorf("set up metrics: %w", err)
 	}
-	provider := sdkmetric.NewMeterProvider(sdkmetric.WithReader(exporter), sdkmetric.WithResource(identity(ctx)))
-	return provider.Meter(Scope), promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), nil
+	// The SDK's limit on series would merge the tables of a large fleet into one.
+	options := []sdkmetric.Option{sdkmetric.WithReader(scraped), sdkmetric.WithResource(identity(ctx)), sdkmetric.WithCardinalityLimit(0)}
+	// Traces may have settings that metrics cannot follow, which is no reason to stop.
+	if push, err := wanted("METRICS"); err != nil {
+		log.Warn("metrics are only at /metrics", "reason", err)
+	} else if push {
+		exporter, err := otlpmetrichttp.New(ctx)
+		if err != nil {
+			return Metrics{}, fmt.Errorf("set up metric export: %w", err)
+		}
+		logErrors(log)
+		options = append(options, sdkmetric.WithReader(sdkmetric.NewPeriodicReader(exporter)))
+	}
+	provider := sdkmetric.NewMeterProvider(options...)
+	return Metrics{provider.Meter(Scope), promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), provider}, nil
 }
+
+// Stop sends the last metrics.
+func (m Metrics) Stop() { shutDown(m.provider.Shutdown) }
 
 // Outcomes counts how something ends, under the label "outcome".
 type Outcomes struct{ counter metric.Int64Counter }

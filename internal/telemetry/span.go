@@ -19,3 +19,11 @@ func Span(ctx context.Context, name string, work func(context.Context) error, at
 	}
 	return err
 }
+
+// TraceID names the trace that ctx is in, or is empty.
+func TraceID(ctx context.Context) string {
+	if span := trace.SpanContextFromContext(ctx); span.HasTraceID() {
+		return span.TraceID().String()
+	}
+	return ""
+}

@@ -1,5 +1,5 @@
-// Package telemetry sets up OpenTelemetry: traces by OTLP, and metrics for
-// Prometheus to scrape.
+// Package telemetry sets up OpenTelemetry: traces and metrics by OTLP, and metrics
+// for Prometheus to scrape.
 package telemetry
 
 import (
@@ -24,38 +24,45 @@ import (
 // for traces. Unlike the SDK's default, it sends nothing when none is set.
 // stop sends the last spans.
 func StartTraces(ctx context.Context, log *slog.Logger) (stop func(), err error) {
-	if wanted, err := tracesWanted(); !wanted {
+	if wanted, err := wanted("TRACES"); !wanted {
 		return func() {}, err
 	}
 	exporter, err := otlptracehttp.New(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("set up trace export: %w", err)
 	}
-	warn := func(err error) { log.Warn("cannot export traces", "error", err) }
 	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(identity(ctx)))
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(warn))
+	logErrors(log)
 	otel.SetTracerProvider(provider)
-	return func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-		defer cancel()
-		if err := provider.Shutdown(ctx); err != nil {
-			warn(err)
-		}
-	}, nil
+	return func() { shutDown(provider.Shutdown) }, nil
 }
 
-func tracesWanted() (bool, error) {
+func logErrors(log *slog.Logger) {
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("cannot export by OTLP", "error", err) }))
+}
+
+func shutDown(provider func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	if err := provider(ctx); err != nil {
+		otel.Handle(err)
+	}
+}
+
+// wanted reports whether the variables ask for a signal, TRACES or METRICS, by OTLP.
+func wanted(signal string) (bool, error) {
 	env := func(name string) string { return strings.ToLower(strings.TrimSpace(os.Getenv(name))) }
-	exporter := env("OTEL_TRACES_EXPORTER")
-	endpoint := env("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") + env("OTEL_EXPORTER_OTLP_ENDPOINT")
-	protocol := cmp.Or(env("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"), env("OTEL_EXPORTER_OTLP_PROTOCOL"))
+	exporterVar, own := "OTEL_"+signal+"_EXPORTER", "OTEL_EXPORTER_OTLP_"+signal
+	exporter := env(exporterVar)
+	endpoint := env(own+"_ENDPOINT") + env("OTEL_EXPORTER_OTLP_ENDPOINT")
+	protocol := cmp.Or(env(own+"_PROTOCOL"), env("OTEL_EXPORTER_OTLP_PROTOCOL"))
 	switch {
-	case env("OTEL_SDK_DISABLED") == "true", exporter == "none", exporter == "" && endpoint == "":
+	case env("OTEL_SDK_DISABLED") == "true", exporter == "none", exporter == "" && endpoint == "", exporter == "prometheus" && signal == "METRICS":
 		return false, nil
 	case exporter != "" && exporter != "otlp":
-		return false, fault.Usagef("OTEL_TRACES_EXPORTER is %q, but must be otlp or none", exporter)
+		return false, fault.Usagef("%s is %q, but must be otlp or none", exporterVar, exporter)
 	case protocol != "" && protocol != "http/protobuf":
-		return false, fault.Usagef("traces go only by http/protobuf, not %q; set OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf, or OTEL_TRACES_EXPORTER=none", protocol)
+		return false, fault.Usagef("%s go only by http/protobuf, not %q; set %s_PROTOCOL=http/protobuf, or %s=none", strings.ToLower(signal), protocol, own, exporterVar)
 	}
 	return true, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/dredge/dredge/internal/fault"
+	"github.com/dredge/dredge/internal/replicate"
 )
 
 const (
@@ -61,16 +62,9 @@ func createBucket(ctx context.Context, js jetstream.JetStream, lease time.Durati
 	if lease <= 0 {
 		return nil, fault.Usagef("the lease must be longer than zero")
 	}
-	cfg := jetstream.KeyValueConfig{Bucket: bucketName, TTL: lease, Metadata: metadata}
-	if js.Conn().ConnectedClusterName() != "" {
-		cfg.Replicas = 3
-	}
-	kv, err := js.CreateKeyValue(ctx, cfg)
-	const tooFewPeers = 10005
-	if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.ErrorCode == tooFewPeers {
-		cfg.Replicas = 1
-		kv, err = js.CreateKeyValue(ctx, cfg)
-	}
+	kv, err := replicate.Create(js, func(replicas int) (jetstream.KeyValue, error) {
+		return js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: bucketName, TTL: lease, Metadata: metadata, Replicas: replicas})
+	})
 	if errors.Is(err, jetstream.ErrBucketExists) {
 		return js.KeyValue(ctx, bucketName)
 	}

@@ -51,7 +51,26 @@ func New(js jetstream.JetStream, location string, opts Options) (lockmgr.Locker,
 	if err != nil {
 		return nil, err
 	}
-	return &locker{js: js, prefix: fmt.Sprintf("%x.", sha256.Sum256([]byte(location))), opts: opts}, nil
+	return &locker{js: js, prefix: prefix(location), opts: opts}, nil
+}
+
+func prefix(location string) string { return fmt.Sprintf("%x.", sha256.Sum256([]byte(location))) }
+
+// Holder names who has a lease of the table at a normalized location, or gives "". It
+// may be out of date, and is only for people to read.
+func Holder(ctx context.Context, js jetstream.JetStream, location, name string) (string, error) {
+	var entry jetstream.KeyValueEntry
+	kv, err := js.KeyValue(ctx, bucketName)
+	if err == nil {
+		entry, err = kv.Get(ctx, prefix(location)+name)
+	}
+	switch {
+	case errors.Is(err, jetstream.ErrBucketNotFound), errors.Is(err, jetstream.ErrKeyNotFound):
+		return "", nil
+	case err != nil:
+		return "", err
+	}
+	return string(entry.Value()), nil
 }
 
 type locker struct {

@@ -21,7 +21,7 @@ const patience = 2 * time.Minute
 // NATS starts a server for the length of the test, and gives its URL.
 func NATS(t *testing.T) string {
 	t.Helper()
-	server, err := brokers.StartNATS("127.0.0.1:0", t.TempDir(), slog.New(slog.DiscardHandler))
+	server, err := brokers.StartNATS("127.0.0.1:0", t.TempDir(), "", slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -47,7 +47,7 @@ func Connect(t *testing.T, url string) jetstream.JetStream {
 // Kafka starts a broker for the length of the test, and gives its address.
 func Kafka(t *testing.T) string {
 	t.Helper()
-	broker, err := brokers.StartKafka("127.0.0.1:0", t.TempDir(), Topic)
+	broker, err := brokers.StartKafka("127.0.0.1:0", t.TempDir(), Topic, false)
 	if err != nil {
 		t.Fatal(err)
 	}

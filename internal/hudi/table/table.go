@@ -66,9 +66,11 @@ func (t *Table) ArchiveLog() *storage.Store {
 }
 
 // History is the archived timeline from table version 8 on.
-func (t *Table) History() *timeline.History {
+func (t *Table) History() *timeline.History { return timeline.NewHistory(t.historyStore()) }
+
+func (t *Table) historyStore() *storage.Store {
 	dir := cmp.Or(t.Props.Get("hoodie.timeline.history.path"), "history")
-	return timeline.NewHistory(t.Store.Sub(path.Join(t.timelineDir(), dir)))
+	return t.Store.Sub(path.Join(t.timelineDir(), dir))
 }
 
 // MergeOnRead reports whether the table keeps log files.

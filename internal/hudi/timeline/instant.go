@@ -114,3 +114,5 @@ func parseFileName(name string) (Instant, bool) {
 	}
 	return i, i.Action != ""
 }
+
+func (s State) String() string { return [...]string{"requested", "inflight", "completed"}[s] }

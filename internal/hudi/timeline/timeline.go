@@ -167,23 +167,31 @@ func (t *Timeline) Committed(time string) bool {
 	return t.Archived(time)
 }
 
-// DeltaCommitsSince counts the deltacommits that have completed since the last
+// DeltaCommits gives the deltacommits that have completed since the last
 // completed compaction was planned, or with ActionLogCompaction the last of
 // either kind. It also gives that time, or with none the first deltacommit's.
-func (t *Timeline) DeltaCommitsSince(service Action) (count int, since string) {
+func (t *Timeline) DeltaCommits(service Action) (deltas []Instant, since string) {
 	commits := t.Commits()
 	for _, i := range commits {
 		if i.Action.Completed() == ActionCommit || i.Action == service {
 			since = i.Time
 		}
 	}
-	first := ""
 	for _, i := range commits {
 		if i.Action.Completed() == ActionDeltaCommit && i.Action != service && max(i.Time, i.CompletedAt) > since {
-			count, first = count+1, cmp.Or(first, i.Time)
+			deltas = append(deltas, i)
 		}
 	}
-	return count, cmp.Or(since, first)
+	if since == "" && len(deltas) > 0 {
+		since = deltas[0].Time
+	}
+	return deltas, since
+}
+
+// DeltaCommitsSince counts DeltaCommits.
+func (t *Timeline) DeltaCommitsSince(service Action) (count int, since string) {
+	deltas, since := t.DeltaCommits(service)
+	return len(deltas), since
 }
 
 // Newest is the greatest requested or completion time, or "" with no instant.

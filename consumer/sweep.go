@@ -1,0 +1,59 @@
+package consumer
+
+import (
+	"context"
+	"hash/crc32"
+	"slices"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+)
+
+// share is the part of the tables that one member of the group sweeps: those whose
+// hash falls on its partitions. So a fleet looks at each table once in a sweep, and
+// Kafka moves a dead member's tables to the others. The zero share has every table.
+type share struct {
+	partitions []int32
+	of         int
+}
+
+// Sweeps reports whether a table is this consumer's to sweep. Outside the Kafka group,
+// all are.
+func (c *Consumer) Sweeps(table string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.share.of == 0 || slices.Contains(c.share.partitions, int32(crc32.ChecksumIEEE([]byte(table))%uint32(c.share.of)))
+}
+
+// Sweep brings the next sweep forward to now, if there are sweeps.
+func (c *Consumer) Sweep() { raise(c.sweepNow) }
+
+// joinPatience is how long the first sweep waits to learn its share.
+const joinPatience = 10 * time.Second
+
+func (c *Consumer) keepSweeping(ctx context.Context) {
+	if c.cfg.SweepInterval == 0 {
+		c.swept.Store(true)
+		return
+	}
+	for pause(ctx, min(joinPatience, c.cfg.SweepInterval), c.sweepNow, nil); ctx.Err() == nil; {
+		next := time.Now().Add(c.cfg.SweepInterval)
+		c.sweep(ctx)
+		pause(ctx, time.Until(next), c.sweepNow, nil)
+	}
+}
+
+func (c *Consumer) sweep(ctx context.Context) {
+	tables, err := c.cfg.Tables.List(ctx)
+	if err != nil && ctx.Err() == nil {
+		c.cfg.Log.Warn("the sweep could not list every table", "error", err)
+	}
+	tables = slices.DeleteFunc(slices.Clone(tables), func(table string) bool { return !c.Sweeps(table) })
+	for _, table := range tables {
+		c.steps.look(ctx, table, trace.SpanContext{}, routine)
+	}
+	c.swept.Store(true)
+	for _, table := range tables {
+		c.cfg.OnLook(ctx, table, "")
+	}
+}
