@@ -28,7 +28,7 @@ tasks:
     desc: The same, with the combinations that take too long for CI
     deps: [setup]
     cmds:
-      - go test -tags hudi -count=1 -timeout 180m -v ./test/hudi {{.CLI_ARGS}} -long
+      - go test -tags hudi -count=1 -timeout 240m -v ./test/hudi {{.CLI_ARGS}} -long -crashes 12
       - go test -tags hudi -count=1 -timeout 60m -v ./internal/mdt ./internal/archive -run Hudi
 
   test:differential:
@@ -41,6 +41,31 @@ tasks:
     cmds:
       - test/locks/setup.sh
       - go test -tags hudi -count=1 -timeout 30m -v ./test/locks {{.CLI_ARGS}}
+
+  test:faults:
+    desc: Fail every single storage call of every service, before it takes effect and after
+    cmd: go test -count=1 -timeout 60m ./handlers -run 'TestEveryFailedCall|TestCrashAfter' -every-call
+
+  test:chaos:
+    desc: Break a fleet on Kafka, three NATS servers and MinIO while Spark writes (SEED=1, COMMITS=60)
+    deps: [setup]
+    cmds:
+      - for: ["1.2.0", "0.15.0"]
+        cmd: go test -tags hudi -count=1 -timeout 60m -v ./test/fleet -run TestChaos -release {{.ITEM}} -seed {{.SEED | default 1}} -commits {{.COMMITS | default 60}}
+
+  test:stores:
+    desc: Test storage on MinIO, Azurite and a GCS emulator
+    cmds:
+      - test/stores/setup.sh
+      - go test -tags hudi -count=1 ./test/stores {{.CLI_ARGS}}
+
+  test:page:
+    desc: Drive the status page in Chromium, which must be on the PATH
+    cmd: go test -tags browser -count=1 -v ./test/page {{.CLI_ARGS}}
+
+  release:
+    desc: Build the binaries for Linux and macOS, and the writers' jar, into dist/
+    cmd: scripts/release.sh {{.CLI_ARGS}}
 
   fixtures:
     desc: Have Spark rewrite the committed fixtures and the demo's table
@@ -55,7 +80,12 @@ tasks:
   bench:
     desc: Time dredge beside Spark (ROWS=4000000)
     deps: [setup]
-    cmd: go test -tags bench -count=1 -timeout 120m -v ./test/bench {{.CLI_ARGS}} {{if .ROWS}}-rows {{.ROWS}}{{end}}
+    cmd: go test -tags bench -count=1 -timeout 120m -v ./test/bench -skip TestFleet {{.CLI_ARGS}} {{if .ROWS}}-rows {{.ROWS}}{{end}}
+
+  bench:fleet:
+    desc: Time fleets of 200 and 2,000 tables on one, two and four replicas (Linux)
+    deps: [setup]
+    cmd: go test -tags bench -count=1 -timeout 60m -v ./test/bench -run TestFleet {{.CLI_ARGS}}
 
   ci:
     desc: Run everything that CI runs

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs Spark, the Hudi bundles, Kafka, MinIO, promtool, the Python linters and dredge's
+# Installs Spark, the Hudi bundles, Kafka, MinIO, the Python linters and dredge's
 # own jar for the tests behind the hudi build tag, and prints the folder that holds them.
 # It needs Python 3.9 or later, Java 17, Maven and micromamba. A second run does nothing.
 set -euo pipefail
@@ -78,6 +78,5 @@ install_lock_jar() {
 	install_jars kafka with-deps org.apache.kafka:kafka_2.13:4.4.0 org.slf4j:slf4j-simple:1.7.36
 	install_jars s3a alone org.apache.hadoop:hadoop-aws:3.3.4 com.amazonaws:aws-java-sdk-bundle:1.12.262
 	install_program minio minio minio-server
-	install_program prometheus promtool prometheus
 } >&2
 echo "$tools"

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"io"
 	"net"
 	"net/http"
@@ -12,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/dredge/dredge/internal/status"
 )
 
 // patience only keeps a broken test from hanging; it measures nothing.
@@ -20,7 +23,38 @@ const patience = 3 * time.Minute
 // Process is a server that runs until the test ends.
 type Process struct {
 	name   string
+	cmd    *exec.Cmd
+	log    string
 	exited chan struct{}
+	killed bool
+}
+
+// PID is the process's id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
+// Signal sends a signal, unless the process has ended.
+func (p *Process) Signal(s os.Signal) { _ = p.cmd.Process.Signal(s) }
+
+// Kill ends the process as a crash would.
+func (p *Process) Kill() {
+	p.killed = true
+	p.Signal(syscall.SIGKILL)
+	<-p.exited
+}
+
+// Stop sends SIGTERM, and waits for the process to end.
+func (p *Process) Stop() {
+	p.Signal(syscall.SIGTERM)
+	p.Signal(syscall.SIGCONT)
+	stuck := time.AfterFunc(patience, func() { p.Signal(syscall.SIGKILL) })
+	defer stuck.Stop()
+	<-p.exited
+}
+
+// Log is all that the process has printed.
+func (p *Process) Log() string {
+	text, _ := os.ReadFile(p.log) // Background made it
+	return string(text)
 }
 
 // Background starts a server. When the test ends it sends SIGTERM, expects the
@@ -36,21 +70,17 @@ func Background(t testing.TB, cmd *exec.Cmd, wantCode int) *Process {
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	p := &Process{name: filepath.Base(cmd.Path), exited: make(chan struct{})}
+	p := &Process{name: filepath.Base(cmd.Path), cmd: cmd, log: log.Name(), exited: make(chan struct{})}
 	go func() {
 		defer close(p.exited)
 		_ = cmd.Wait() // the exit code is checked below
 	}()
 	t.Cleanup(func() {
-		_ = cmd.Process.Signal(syscall.SIGTERM) // fails if it has already exited
-		stuck := time.AfterFunc(patience, func() { _ = cmd.Process.Kill() })
-		defer stuck.Stop()
-		<-p.exited
-		if cmd.ProcessState.ExitCode() != wantCode {
+		if p.Stop(); !p.killed && cmd.ProcessState.ExitCode() != wantCode {
 			t.Errorf("%s ended with %v", p.name, cmd.ProcessState)
 		}
 		if t.Failed() {
-			text, _ := os.ReadFile(log.Name()) // only context for the failure
+			text := p.Log()
 			t.Logf("the end of the log of %s:\n%s", p.name, text[max(0, len(text)-4000):])
 		}
 	})
@@ -83,6 +113,12 @@ func FreeAddress(t testing.TB) string {
 	return listener.Addr().String()
 }
 
+// Listens reports whether something takes connections at an address.
+func Listens(address string) bool {
+	conn, err := net.Dial("tcp", address)
+	return err == nil && conn.Close() == nil
+}
+
 // APIKey is the key that Serve sets.
 const APIKey = "open sesame"
 
@@ -98,16 +134,40 @@ type Service struct {
 // The arguments must hold --kafka or --kafka-listen.
 func Serve(t testing.TB, args ...string) Service {
 	t.Helper()
-	address, nats := FreeAddress(t), FreeAddress(t)
-	cmd := Command(t, append([]string{
-		"serve", "--sweep-interval", "24h", "--data-dir", t.TempDir(),
-		"--http-listen", address, "--nats-listen", nats,
-	}, args...)...)
-	cmd.Env = append(cmd.Env, "DREDGE_API_KEY="+APIKey)
-	s := Service{Background(t, cmd, 0), "http://" + address, "nats://" + nats}
-	s.Await(t, "/readyz", func() bool { _, ok := s.get("/readyz"); return ok })
+	nats := FreeAddress(t)
+	s := Start(t, nil, append([]string{"--sweep-interval", "24h", "--nats-listen", nats}, args...)...)
+	s.NATS = "nats://" + nats
+	s.AwaitReady(t)
 	s.Await(t, "the first sweep", func() bool { return s.Count(t, "dredge_steps_total", "ok") > 0 })
 	return s
+}
+
+// Start starts `dredge serve` with more variables, and does not wait for it.
+func Start(t testing.TB, env []string, args ...string) Service {
+	t.Helper()
+	address := FreeAddress(t)
+	cmd := Command(t, append([]string{"serve", "--data-dir", t.TempDir(), "--http-listen", address}, args...)...)
+	cmd.Env = append(append(cmd.Env, "DREDGE_API_KEY="+APIKey), env...)
+	return Service{Process: Background(t, cmd, 0), URL: "http://" + address}
+}
+
+// Ready asks /readyz.
+func (s Service) Ready() bool {
+	_, ok := s.get("/readyz")
+	return ok
+}
+
+// AwaitReady waits for that.
+func (s Service) AwaitReady(t testing.TB) {
+	t.Helper()
+	s.Await(t, "/readyz", s.Ready)
+}
+
+// Fleet asks for the fleet's status. It is empty if the service does not answer.
+func (s Service) Fleet() (fleet status.Fleet) {
+	text, _ := s.get("/api/v1/tables")
+	_ = json.Unmarshal([]byte(text), &fleet)
+	return fleet
 }
 
 // Count reads one outcome of a counter from /metrics.
@@ -121,17 +181,26 @@ func (s Service) Count(t testing.TB, counter, outcome string) int {
 	return n
 }
 
-// Metrics gives the series that are whole numbers.
+// Metrics gives the series, cut to whole numbers.
 func (s Service) Metrics() map[string]int {
-	text, _ := s.get("/metrics")
 	metrics := map[string]int{}
-	for line := range strings.Lines(text) {
-		series, value, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if n, err := strconv.Atoi(value); err == nil {
-			metrics[series] = n
-		}
+	for series, n := range s.Measures() {
+		metrics[series] = int(n)
 	}
 	return metrics
+}
+
+// Measures gives the series.
+func (s Service) Measures() map[string]float64 {
+	text, _ := s.get("/metrics")
+	measures := map[string]float64{}
+	for line := range strings.Lines(text) {
+		cut := strings.LastIndexByte(line, ' ')
+		if n, err := strconv.ParseFloat(strings.TrimSpace(line[cut+1:]), 64); err == nil {
+			measures[line[:cut]] = n
+		}
+	}
+	return measures
 }
 
 func (s Service) get(path string) (body string, ok bool) {

@@ -13,10 +13,9 @@ import (
 	"github.com/dredge/dredge/test/layout"
 	"github.com/dredge/dredge/test/rows"
 	"github.com/dredge/dredge/test/scenario"
+	"github.com/dredge/dredge/test/servers"
 	"github.com/dredge/dredge/test/spark"
 )
-
-const topic = "hudi-commits"
 
 func testEvents(t *testing.T, s *spark.Session) {
 	tb := scenario.Table{Release: s.Release, Version: ownVersion[s.Release], Ordering: scenario.EventTime, Columns: scenario.Flat}
@@ -27,7 +26,7 @@ func testEvents(t *testing.T, s *spark.Session) {
 		testEvent(t, s, tb, fixture.Copy(t, table), "--kafka-listen", cli.FreeAddress(t))
 	})
 	t.Run("Apache Kafka", func(t *testing.T) {
-		testEvent(t, s, tb, fixture.Copy(t, table), "--kafka", startKafka(t))
+		testEvent(t, s, tb, fixture.Copy(t, table), "--kafka", servers.StartKafka(t).Addr)
 	})
 }
 
@@ -47,7 +46,7 @@ func testEvent(t *testing.T, s *spark.Session, tb scenario.Table, table, kafkaFl
 	}
 	wantCompactions(t, table, 0, 0)
 
-	s.Produce(t, broker, topic, tb.Writer()["hoodie.table.name"], <-messages)
+	s.Produce(t, broker, servers.Topic, tb.Writer()["hoodie.table.name"], <-messages)
 	service.Await(t, "the compaction", func() bool { return len(layout.Compactions(t, table)) > 0 })
 	if n := service.Count(t, "dredge_events_total", "accepted"); n != 1 {
 		t.Errorf("dredge accepted %d events", n)

@@ -17,7 +17,10 @@ import (
 	"github.com/dredge/dredge/test/spark"
 )
 
-var long = flag.Bool("long", false, "add the combinations that take too long for CI")
+var (
+	long    = flag.Bool("long", false, "add the combinations that take too long for CI")
+	crashes = flag.Int("crashes", 1, "points at which dredge crashes before Hudi carries on")
+)
 
 func TestMain(m *testing.M) { cli.Main(m) }
 
@@ -31,6 +34,7 @@ func TestHudi(t *testing.T) {
 			s := spark.Start(t, release)
 			if release == "0.15.0" || release == "1.2.0" || *long {
 				t.Run("history", func(t *testing.T) { testHistories(t, s) })
+				t.Run("crashes", func(t *testing.T) { testCrashes(t, s) })
 			}
 			t.Run("differential", func(t *testing.T) { testDifferential(t, s) })
 			t.Run("fixtures", func(t *testing.T) { testFixtures(t, s) })

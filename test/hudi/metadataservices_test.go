@@ -141,6 +141,12 @@ func (x *indexed) writeHistory(t *testing.T) {
 // checkRows shows, after a write, that the record index found each old key.
 func (x *indexed) checkRows(t *testing.T) {
 	t.Helper()
+	x.checkSnapshot(t)
+	cli.Run(t, 0, "verify", "--base-path", x.dir)
+}
+
+func (x *indexed) checkSnapshot(t *testing.T) {
+	t.Helper()
 	var got []int
 	for _, r := range x.s.Query(t, "select version from t", spark.Hudi("t", x.dir, spark.MetadataOn)) {
 		n, err := r["version"].(json.Number).Int64()
@@ -150,7 +156,6 @@ func (x *indexed) checkRows(t *testing.T) {
 	if want := slices.Sorted(maps.Values(x.versions)); !slices.Equal(slices.Sorted(slices.Values(got)), want) {
 		t.Errorf("the table has the versions %v, want %v", got, want)
 	}
-	cli.Run(t, 0, "verify", "--base-path", x.dir)
 }
 
 // records is Hudi's merged view of the metadata table, less what its readers ignore.

@@ -3,23 +3,10 @@
 package locks
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
 	"log/slog"
-	"math/big"
-	"net"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/nats-io/jwt/v2"
-	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nkeys"
 
 	"github.com/dredge/dredge/internal/brokers"
 	"github.com/dredge/dredge/internal/brokers/brokertest"
@@ -29,6 +16,7 @@ import (
 	"github.com/dredge/dredge/test/cli"
 	"github.com/dredge/dredge/test/fixture"
 	"github.com/dredge/dredge/test/layout"
+	"github.com/dredge/dredge/test/servers"
 )
 
 func TestNATS(t *testing.T) {
@@ -83,7 +71,7 @@ func TestNATSThatIsAwayAndThenNew(t *testing.T) {
 		prefix + "provider": writerlock.NATS, prefix + "nats.url": "nats://me:secret@" + address, "hoodie.base.path": "/data/trips",
 	})
 	java.do("lock 100", "busy", "NATS did not answer", address)
-	server, err := brokers.StartNATS(address, t.TempDir(), slog.New(slog.DiscardHandler))
+	server, err := brokers.StartNATS(address, t.TempDir(), "", slog.New(slog.DiscardHandler))
 	must(t, err)
 	defer server.Close()
 	java.do("lock 100", "busy", "before the NATS bucket dredge-locks was created")
@@ -91,7 +79,11 @@ func TestNATSThatIsAwayAndThenNew(t *testing.T) {
 
 func TestNATSWithCredentialsAndTLS(t *testing.T) {
 	table := fixture.Unpack(t, "v9-event-types")
-	settings := startSecureNATS(t)
+	secure := servers.StartSecureNATS(t)
+	settings := map[string]string{
+		prefix + "nats.url": secure.URL, prefix + "nats.credentials": secure.Credentials,
+		prefix + "nats.tls.ca": secure.CA, prefix + "nats.tls.cert": secure.Cert, prefix + "nats.tls.key": secure.Key,
+	}
 	settings[prefix+"provider"], settings["hoodie.base.path"] = writerlock.NATS, table
 	run := func(code int, without string) {
 		args := []string{"run", "--base-path", table, "--lease", "2s"}
@@ -113,69 +105,4 @@ func TestNATSWithCredentialsAndTLS(t *testing.T) {
 	java.do("lock 60000", "locked")
 	java.do("lock 300", "busy", "hudi@")
 	java.end()
-}
-
-// startSecureNATS gives the settings of a server that wants a client certificate
-// and a credentials file.
-func startSecureNATS(t *testing.T) map[string]string {
-	dir := t.TempDir()
-	write := func(name string, data []byte, err error) string {
-		must(t, err)
-		must(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
-		return filepath.Join(dir, name)
-	}
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
-	template := &x509.Certificate{
-		SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}}, IsCA: true, BasicConstraintsValid: true,
-	}
-	template.Subject.CommonName = "test"
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	certFile := write("cert.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), err)
-	der, err = x509.MarshalPKCS8PrivateKey(key)
-	keyFile := write("key.pem", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), err)
-
-	pair := func(kind nkeys.PrefixByte) (nkeys.KeyPair, string) {
-		pair, err := nkeys.CreatePair(kind)
-		must(t, err)
-		public, err := pair.PublicKey()
-		must(t, err)
-		return pair, public
-	}
-	operator, operatorID := pair(nkeys.PrefixByteOperator)
-	account, accountID := pair(nkeys.PrefixByteAccount)
-	user, userID := pair(nkeys.PrefixByteUser)
-	_, systemID := pair(nkeys.PrefixByteAccount)
-	resolver := new(server.MemAccResolver)
-	for _, id := range []string{accountID, systemID} {
-		claims := jwt.NewAccountClaims(id)
-		if id == accountID {
-			claims.Limits.DiskStorage = jwt.NoLimit
-		}
-		token, err := claims.Encode(operator)
-		must(t, err)
-		must(t, resolver.Store(id, token))
-	}
-	token, err := jwt.NewUserClaims(userID).Encode(account)
-	must(t, err)
-	seed, err := user.Seed()
-	must(t, err)
-	credentials, err := jwt.FormatUserConfig(token, seed)
-	credentialsFile := write("user.creds", credentials, err)
-
-	secure, err := server.GenTLSConfig(&server.TLSConfigOpts{CertFile: certFile, KeyFile: keyFile, CaFile: certFile, Verify: true})
-	must(t, err)
-	s, err := server.NewServer(&server.Options{
-		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: t.TempDir(),
-		TLSConfig: secure, TLSVerify: true, TLSTimeout: 60, AuthTimeout: 60,
-		TrustedOperators: []*jwt.OperatorClaims{jwt.NewOperatorClaims(operatorID)}, AccountResolver: resolver, SystemAccount: systemID,
-	})
-	must(t, err)
-	s.Start()
-	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
-	brokertest.Eventually(t, "NATS", func() bool { return s.ReadyForConnections(time.Second) })
-	return map[string]string{
-		prefix + "nats.url": s.ClientURL(), prefix + "nats.credentials": credentialsFile,
-		prefix + "nats.tls.ca": certFile, prefix + "nats.tls.cert": certFile, prefix + "nats.tls.key": keyFile,
-	}
 }

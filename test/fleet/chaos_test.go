@@ -1,0 +1,256 @@
+//go:build hudi
+
+package fleet
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/dredge/dredge/internal/status"
+	"github.com/dredge/dredge/test/cli"
+	"github.com/dredge/dredge/test/layout"
+	"github.com/dredge/dredge/test/minio"
+	"github.com/dredge/dredge/test/scenario"
+	"github.com/dredge/dredge/test/servers"
+	"github.com/dredge/dredge/test/spark"
+)
+
+var (
+	seed    = flag.Uint64("seed", 1, "picks the faults of the chaos test, though not their timing against the writer")
+	commits = flag.Int("commits", 10, "the least that its writer commits")
+	release = flag.String("release", "1.2.0", "its writer's Hudi release")
+)
+
+const (
+	bucket = "lake"
+	table  = "s3a://" + bucket + "/trips"
+)
+
+// shared is what the writer and dredge both read. Every service is due every few commits.
+var shared = spark.Options{
+	"hoodie.write.lock.provider":                         "dredge.hudi.NatsLockProvider",
+	"hoodie.write.concurrency.mode":                      "OPTIMISTIC_CONCURRENCY_CONTROL",
+	"hoodie.cleaner.policy.failed.writes":                "LAZY",
+	"hoodie.client.heartbeat.interval_in_ms":             "15000",
+	"hoodie.compact.inline.max.delta.commits":            "2",
+	"hoodie.cleaner.commits.retained":                    "3",
+	"hoodie.keep.min.commits":                            "4",
+	"hoodie.keep.max.commits":                            "5",
+	"hoodie.metadata.derive.from.datatable.clean.policy": "false",
+}
+
+func TestChaos(t *testing.T) {
+	store := minio.Start(t)
+	store.MakeBucket(t, bucket)
+	s := startSpark(t, store)
+	c := startChaos(t, store, servers.StartKafka(t), servers.StartCluster(t))
+	w := &writer{s: s, random: rand.New(rand.NewPCG(*seed, 1)), versions: map[int]int{}, Table: scenario.Table{
+		Release: s.Release, Version: map[string]int{"0.15.0": 6, "1.0.2": 8, "1.1.1": 9, "1.2.0": 9}[s.Release],
+		Ordering: scenario.CommitTime, Partitioned: true, Columns: scenario.Flat,
+		Options: shared.With(spark.Options{
+			"hoodie.metadata.compact.max.delta.commits":    "1000000",
+			"hoodie.metadata.index.partition.stats.enable": fmt.Sprint(s.Release != "1.0.2"),
+			"hoodie.write.lock.nats.url":                   c.nats.URL,
+			"hoodie.write.commit.callback.on":              "true",
+			"hoodie.write.commit.callback.http.url":        c.mangleEvents(t),
+		}),
+	}}
+	must(t, w.write("upsert", 0, 60))
+
+	// The writer is on its own goroutine, since the faults start processes for the test.
+	faultsDone, written := make(chan struct{}), make(chan error, 1)
+	go func() { written <- w.keepWriting(faultsDone) }()
+	for faults := c.faults(); len(written) == 0; {
+		c.random.Shuffle(len(faults), func(a, b int) { faults[a], faults[b] = faults[b], faults[a] })
+		for n := 0; n < len(faults) && len(written) == 0; n++ {
+			faults[n](t)
+		}
+		if c.paused > 0 && faultsDone != nil {
+			close(faultsDone)
+			faultsDone = nil
+		}
+	}
+	must(t, <-written)
+	t.Logf("seed %d: %d commits, %d failed writes; faults: %v", *seed, w.commits, w.failures, c.counts)
+
+	// With no more events, only sweeps can find what is left.
+	c.replicas[0].Await(t, "the backlog to drain", func() bool {
+		f, files := c.replicas[0].Fleet(), listing(t, store)
+		return len(f.Tables) == 1 && f.Tables[0].State == status.OK && f.Tables[0].Compaction().Backlog < 2 && f.Queue == status.Queue{} &&
+			!slices.ContainsFunc(files, func(name string) bool { return strings.Contains(name, "/.dredge/") })
+	})
+	for _, r := range c.replicas {
+		r.Stop()
+	}
+	c.checkCompletions(t)
+	w.checkRows(t)
+	checkFiles(t, s, download(t, store))
+}
+
+func startSpark(t *testing.T, store *minio.Server) *spark.Session {
+	var jars []string
+	for _, pattern := range []string{"hudi-" + *release + "/*.jar", "dredge-hudi-lock.jar", "s3a/*.jar"} {
+		jars = append(jars, spark.Tool(t, pattern)...)
+	}
+	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
+	const s3a = "spark.hadoop.fs.s3a."
+	return spark.Start(t, *release, spark.Options{
+		"spark.driver.extraClassPath": strings.Join(jars, string(os.PathListSeparator)),
+		s3a + "endpoint":              store.Endpoint, s3a + "endpoint.region": "us-east-1", s3a + "path.style.access": "true",
+		s3a + "access.key": minio.Key, s3a + "secret.key": minio.Secret,
+		s3a + "aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
+	})
+}
+
+// writer is a Spark job, with a model of its table: the version of each live key.
+type writer struct {
+	scenario.Table
+	s                 *spark.Session
+	random            *rand.Rand
+	versions          map[int]int
+	commits, failures int
+}
+
+// write tries again as a job would. It can fail while NATS has no leader.
+func (w *writer) write(operation string, from, to int) (err error) {
+	w.commits++
+	for range 5 {
+		query := w.Select(w.commits, scenario.Rows{From: from, To: to, TS: w.commits})
+		if err = w.s.TryWrite(table, query, w.Writer(), spark.Operation(operation)); err == nil || !strings.Contains(strings.ToLower(err.Error()), "lock") {
+			break
+		}
+		w.failures++
+	}
+	for k := from; k < to; k++ {
+		if w.versions[k] = w.commits*10000 + k; operation == "delete" {
+			delete(w.versions, k)
+		}
+	}
+	return err
+}
+
+// keepWriting goes on until it has its commits, and every kind of fault has struck.
+func (w *writer) keepWriting(faultsDone <-chan struct{}) error {
+	for {
+		select {
+		case <-faultsDone:
+			if w.commits >= *commits {
+				return nil
+			}
+		default:
+			if w.commits > *commits+40 {
+				return fmt.Errorf("after %d commits, no dredge has been caught holding the lock", w.commits)
+			}
+		}
+		operation, from := []string{"upsert", "upsert", "upsert", "delete"}[w.random.IntN(4)], w.random.IntN(50)
+		if err := w.write(operation, from, from+2+w.random.IntN(8)); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *writer) checkRows(t *testing.T) {
+	want := slices.Sorted(maps.Values(w.versions))
+	for _, listing := range []spark.Options{spark.MetadataOn, spark.MetadataOff} {
+		var got []int
+		for _, r := range w.s.Query(t, "select version from t", spark.Hudi("t", table, listing)) {
+			n, err := r["version"].(json.Number).Int64()
+			must(t, err)
+			got = append(got, int(n))
+		}
+		if slices.Sort(got); !slices.Equal(got, want) {
+			t.Errorf("with %v, Spark reads the versions %v, want %v", listing, got, want)
+		}
+	}
+}
+
+var completion = regexp.MustCompile(`msg=completed table=\S+ (scope=\w+ service=\w+)( instant=\d+)?`)
+
+// checkCompletions reads the logs of every process that there has been.
+func (c *chaos) checkCompletions(t *testing.T) {
+	seen, services := map[string]bool{}, map[string]int{}
+	for _, p := range c.all {
+		if strings.Contains(p.Log(), "panic") || strings.Contains(p.Log(), "halted") {
+			t.Errorf("a process panicked, or halted the table:\n%s", p.Log())
+		}
+		for _, m := range completion.FindAllStringSubmatch(p.Log(), -1) {
+			if seen[m[0]] && m[2] != "" {
+				t.Errorf("twice: %s", m[0])
+			}
+			seen[m[0]] = true
+			services[m[1]]++
+		}
+	}
+	t.Logf("completed: %v", services)
+	if services["scope=data service=compaction"] == 0 || services["scope=metadata service=compaction"] == 0 {
+		t.Error("the fleet should have compacted both tables")
+	}
+}
+
+func listing(t *testing.T, store *minio.Server) (keys []string) {
+	for pages := s3.NewListObjectsV2Paginator(store.Client, &s3.ListObjectsV2Input{Bucket: new(bucket)}); pages.HasMorePages(); {
+		page, err := pages.NextPage(t.Context())
+		must(t, err)
+		for _, o := range page.Contents {
+			if !strings.HasSuffix(*o.Key, "/") {
+				keys = append(keys, *o.Key)
+			}
+		}
+	}
+	return keys
+}
+
+func download(t *testing.T, store *minio.Server) string {
+	dir := t.TempDir()
+	for _, key := range listing(t, store) {
+		object, err := store.Client.GetObject(t.Context(), &s3.GetObjectInput{Bucket: new(bucket), Key: &key})
+		must(t, err)
+		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, key)), 0o755))
+		file, err := os.Create(filepath.Join(dir, key))
+		must(t, err)
+		_, err = file.ReadFrom(object.Body)
+		must(t, err)
+		must(t, file.Close())
+		must(t, object.Body.Close())
+	}
+	return filepath.Join(dir, "trips")
+}
+
+// checkFiles wants no pending instant, none completed twice, and no base file that Hudi's
+// reading of the metadata table lacks.
+func checkFiles(t *testing.T, s *spark.Session, dir string) {
+	for _, of := range []string{dir, layout.Metadata(dir)} {
+		for _, action := range []string{"commit", "deltacommit", "clean", "rollback"} {
+			if done := layout.Instants(t, of, action); len(slices.Compact(slices.Clone(done))) < len(done) {
+				t.Errorf("%s has a %s that completed twice: %q", of, action, done)
+			}
+		}
+		if pending := layout.PendingCompactions(t, of); len(pending) > 0 {
+			t.Errorf("%s still has the plans %q", of, pending)
+		}
+	}
+	var listed, stored []string
+	const query = "select name from (select explode(filesystemMetadata) as (name, file) from m where type = 2) where not file.isDeleted and name like '%.parquet'"
+	for _, r := range s.Query(t, query, spark.Hudi("m", layout.Metadata(table))) {
+		listed = append(listed, r["name"].(string))
+	}
+	for _, f := range layout.BaseFiles(t, dir) {
+		stored = append(stored, f.Name())
+	}
+	slices.Sort(listed)
+	if slices.Sort(stored); !slices.Equal(stored, listed) {
+		t.Errorf("storage has the base files %q, and the metadata table %q", stored, listed)
+	}
+	cli.Run(t, 0, "verify", "--base-path", dir)
+}
