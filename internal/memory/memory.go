@@ -1,0 +1,87 @@
+// Package memory divides the process's memory limit among its merges.
+package memory
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+	"runtime/debug"
+	"sync/atomic"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+)
+
+const (
+	mib = 1 << 20
+	// program is the part of the executable that is resident, of which Go's
+	// collector knows nothing.
+	program = 64 * mib
+	// idle is the heap of a process that merges nothing.
+	idle = 12 * mib
+
+	// What a merge needs for its footers and requests, for each column that it is
+	// writing, and at least for its buffers.
+	perMerge, perThread, minBuffers = 8 * mib, 8 * mib, 12 * mib
+	minShare                        = perMerge + perThread + minBuffers
+	// Beyond these, more gains little: spilled bytes mostly stay in the system's cache.
+	maxBuffers, maxThreads = 384 * mib, 16
+
+	// Least is the lowest limit that holds.
+	Least = 128 * mib
+)
+
+// Share is what one merge may use.
+type Share struct {
+	// Buffers is the bytes of logs and output that it holds before it spills.
+	Buffers int
+	// Threads is the number of columns that it writes at once.
+	Threads int
+}
+
+var share atomic.Pointer[Share]
+
+// MergeShare gives the share under the limit that was last set.
+func MergeShare() Share {
+	if s := share.Load(); s != nil {
+		return *s
+	}
+	_, s := divide(math.MaxInt64, 1, runtime.GOMAXPROCS(0))
+	return s
+}
+
+// SetLimit bounds the process, and gives how many of the workers fit. The caller
+// must run no more merges at once.
+func SetLimit(limit int64, workers int) int {
+	limit = max(limit, Least)
+	workers, s := divide(limit, workers, runtime.GOMAXPROCS(0))
+	share.Store(&s)
+	debug.SetMemoryLimit(limit - program)
+	return workers
+}
+
+func divide(limit int64, workers, cores int) (int, Share) {
+	// The last quarter is for garbage, without which the collector never rests.
+	usable := (limit - program - idle) / 4 * 3
+	workers = int(max(1, min(int64(workers), usable/minShare)))
+	each := usable/int64(workers) - perMerge
+	threads := max(1, min(int64(cores), maxThreads, (each-minBuffers)/perThread, each/2/perThread))
+	return workers, Share{Buffers: int(min(each-threads*perThread, maxBuffers)), Threads: int(threads)}
+}
+
+// DefaultLimit is four fifths of the container's memory. With no container, it is
+// half of the machine's, which others use too.
+func DefaultLimit() (int64, error) { return defaultLimit(memlimit.FromCgroup, memlimit.FromSystem) }
+
+func defaultLimit(ofContainer, ofMachine memlimit.Provider) (int64, error) {
+	machine, machineErr := ofMachine()
+	container, err := ofContainer()
+	switch {
+	case err == nil && (machineErr != nil || container < machine):
+		return int64(container / 5 * 4), nil
+	case machineErr != nil:
+		return 0, fmt.Errorf("the size of memory is unknown: %w", errors.Join(err, machineErr))
+	default:
+		return int64(machine / 2), nil
+	}
+}

@@ -1,0 +1,46 @@
+package memory
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+)
+
+func TestSharesFitTheLimit(t *testing.T) {
+	for limit := int64(Least); limit < 1<<40; limit += limit / 7 {
+		for _, asked := range []int{1, 2, 16, 1024} {
+			for _, cores := range []int{1, 2, 64} {
+				workers, s := divide(limit, asked, cores)
+				used := program + idle + int64(workers*(perMerge+s.Threads*perThread+s.Buffers))
+				if workers < 1 || workers > asked || s.Threads < 1 || s.Threads > cores || s.Buffers < minBuffers || used > limit {
+					t.Fatalf("%d MiB, %d workers and %d cores give %d workers with %+v", limit/mib, asked, cores, workers, s)
+				}
+			}
+		}
+	}
+	for limit, want := range map[int64]int{Least: 1, 192 * mib: 3, 1024 * mib: 8} {
+		if got, _ := divide(limit, 8, 8); got != want {
+			t.Errorf("%d of 8 workers fit in %d MiB, want %d", got, limit/mib, want)
+		}
+	}
+}
+
+func TestDefaultLimit(t *testing.T) {
+	fails := func(err error) memlimit.Provider { return func() (uint64, error) { return 0, err } }
+	for name, c := range map[string]struct {
+		container, machine memlimit.Provider
+		want               int64
+	}{
+		"container":                    {memlimit.Limit(1000), memlimit.Limit(8000), 800},
+		"container beyond the machine": {memlimit.Limit(9000), memlimit.Limit(8000), 4000},
+		"container without a limit":    {fails(memlimit.ErrNoLimit), memlimit.Limit(8000), 4000},
+		"no container":                 {fails(memlimit.ErrNoCgroup), memlimit.Limit(8000), 4000},
+		"unknown machine":              {memlimit.Limit(1000), fails(errors.ErrUnsupported), 800},
+		"nothing known":                {fails(memlimit.ErrNoCgroup), fails(errors.ErrUnsupported), 0},
+	} {
+		if got, err := defaultLimit(c.container, c.machine); got != c.want || (err != nil) != (c.want == 0) {
+			t.Errorf("%s: got %d, %v; want %d", name, got, err, c.want)
+		}
+	}
+}

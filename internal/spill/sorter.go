@@ -1,0 +1,229 @@
+package spill
+
+import (
+	"cmp"
+	"container/heap"
+	"context"
+	"encoding/binary"
+	"slices"
+)
+
+const (
+	arenaBlock = 256 << 10
+	// placeBytes counts twice, as a slice grows by copying.
+	placeBytes = 2 * 16
+	keyBytes   = 8
+)
+
+// Sorter orders records by a number, and keeps those with equal numbers in the
+// order of Add. When its memory is full it writes a sorted run to disk.
+type Sorter struct {
+	shelf  *Shelf
+	memory int
+
+	// The records that are in no run yet, each behind its key.
+	blocks [][]byte
+	spare  [][]byte
+	places []place
+	used   int
+
+	runs    []*List
+	largest int
+}
+
+type place struct {
+	key           uint64
+	block, offset uint32
+}
+
+// NewSorter takes so many bytes of memory, which are not the space's own.
+func (s *Space) NewSorter(memory int) *Sorter { return &Sorter{shelf: s.NewShelf(), memory: memory} }
+
+// Add adds a copy of a record.
+func (s *Sorter) Add(key uint64, record []byte) error {
+	size := binary.MaxVarintLen64 + keyBytes + len(record)
+	if s.used += size + placeBytes; s.used > s.memory && len(s.places) > 0 {
+		if err := s.writeRun(); err != nil {
+			return err
+		}
+		s.used = size + placeBytes
+	}
+	s.largest = max(s.largest, size)
+	last := len(s.blocks) - 1
+	if last < 0 || cap(s.blocks[last])-len(s.blocks[last]) < size {
+		if last >= 0 {
+			s.used += cap(s.blocks[last]) - len(s.blocks[last])
+		}
+		s.blocks, last = append(s.blocks, s.newBlock(size)), last+1
+	}
+	block := s.blocks[last]
+	s.places = append(s.places, place{key, uint32(last), uint32(len(block))})
+	block = binary.AppendUvarint(block, uint64(keyBytes+len(record)))
+	s.blocks[last] = append(binary.LittleEndian.AppendUint64(block, key), record...)
+	return nil
+}
+
+func (s *Sorter) blockSize() int { return min(arenaBlock, s.memory) }
+
+func (s *Sorter) newBlock(size int) []byte {
+	if n := len(s.spare) - 1; n >= 0 && size <= s.blockSize() {
+		block := s.spare[n]
+		s.spare = s.spare[:n]
+		return block
+	}
+	if size > s.blockSize() {
+		s.spare = nil // or the two kinds together could take twice the memory
+	}
+	return make([]byte, 0, max(size, s.blockSize()))
+}
+
+// source gives keyed records in order, and then nil.
+type source func() ([]byte, error)
+
+func (s *Sorter) fromMemory() source {
+	places, blocks := s.places, s.blocks
+	slices.SortFunc(places, func(a, b place) int {
+		if a.key != b.key {
+			return cmp.Compare(a.key, b.key)
+		}
+		return cmp.Or(cmp.Compare(a.block, b.block), cmp.Compare(a.offset, b.offset))
+	})
+	return func() (record []byte, _ error) {
+		if len(places) > 0 {
+			record, _ = cutRecord(blocks[places[0].block][places[0].offset:])
+			places = places[1:]
+		}
+		return record, nil
+	}
+}
+
+func (s *Sorter) writeRun() error {
+	run, err := newRun(s.shelf, s.fromMemory())
+	for _, block := range s.blocks {
+		if cap(block) == s.blockSize() {
+			s.spare = append(s.spare, block[:0])
+		}
+	}
+	clear(s.blocks)
+	s.runs, s.blocks, s.places = append(s.runs, run), s.blocks[:0], s.places[:0]
+	return err
+}
+
+func newRun(shelf *Shelf, next source) (*List, error) {
+	run := &List{shelf: shelf, put: shelf.stage}
+	for {
+		record, err := next()
+		if err == nil && record == nil {
+			return run, cmp.Or(run.End(), shelf.flush())
+		}
+		if err == nil {
+			err = run.Add(record)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// Sort ends the adding. The caller closes the cursor.
+func (s *Sorter) Sort(ctx context.Context) (*Cursor, error) {
+	defer func() { *s = Sorter{} }()
+	if len(s.runs) == 0 {
+		return newCursor(s.shelf, s.fromMemory())
+	}
+	if err := s.writeRun(); err != nil {
+		return nil, err
+	}
+	s.blocks, s.spare, s.places = nil, nil, nil
+	// Each run that is being read holds a piece in memory.
+	for width := max(2, s.memory/(listPiece+listPiece/4+s.largest)); len(s.runs) > width; {
+		shelf := s.shelf.space.NewShelf()
+		var longer []*List
+		for runs := range slices.Chunk(s.runs, width) {
+			run, err := newRun(shelf, merged(runs))
+			if err := cmp.Or(err, ctx.Err()); err != nil {
+				return nil, err
+			}
+			longer = append(longer, run)
+			clear(runs)
+		}
+		s.shelf.Close()
+		s.shelf, s.runs = shelf, longer
+	}
+	return newCursor(s.shelf, merged(s.runs))
+}
+
+// head is the next record of the n-th run.
+type head struct {
+	key    uint64
+	run    int
+	record []byte
+}
+
+type heads []*head
+
+func (h heads) Len() int      { return len(h) }
+func (h heads) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
+func (h *heads) Push(x any)   { *h = append(*h, x.(*head)) }
+func (h *heads) Pop() any     { *h = (*h)[:len(*h)-1]; return nil }
+func (h heads) Less(i, j int) bool {
+	return h[i].key < h[j].key || h[i].key == h[j].key && h[i].run < h[j].run
+}
+
+func merged(runs []*List) source {
+	// A head with no record yet has the least key, and so is read in its turn.
+	all := make(heads, len(runs))
+	for n := range all {
+		all[n] = &head{run: n}
+	}
+	return func() (record []byte, err error) {
+		for len(all) > 0 {
+			h := all[0]
+			if h.record != nil {
+				record, h.record = h.record, nil
+				return record, nil
+			}
+			if h.record, err = runs[h.run].Next(); err != nil {
+				return nil, err
+			}
+			if h.record == nil {
+				heap.Pop(&all)
+			} else {
+				h.key = binary.LittleEndian.Uint64(h.record)
+				heap.Fix(&all, 0)
+			}
+		}
+		return nil, nil
+	}
+}
+
+// Cursor stands on a sorted record, unless it is done.
+type Cursor struct {
+	Done bool
+	Key  uint64
+	// Record lasts until the next step.
+	Record []byte
+
+	shelf *Shelf
+	next  source
+}
+
+func newCursor(shelf *Shelf, next source) (*Cursor, error) {
+	c := &Cursor{shelf: shelf, next: next}
+	return c, c.Step()
+}
+
+// Step moves to the next record.
+func (c *Cursor) Step() error {
+	record, err := c.next()
+	if c.Done = record == nil; !c.Done {
+		c.Key, c.Record = binary.LittleEndian.Uint64(record), record[keyBytes:]
+	}
+	return err
+}
+
+// Close frees the sorter's memory and disk.
+func (c *Cursor) Close() {
+	c.shelf.Close()
+	c.Done, c.Record, c.next = true, nil, nil
+}
