@@ -97,3 +97,86 @@ func compareSigned(a, b []byte) int {
 	}
 	return bytes.Compare(a, b)
 }
+
+// Extremes gives the places of the least and the greatest of some values, in
+// Comparator's order. There must be one.
+func (t Type) Extremes(v *Values) (least, greatest int) {
+	switch t.Physical {
+	case format.Int32:
+		return extremes32(v.Data, 0)
+	case format.Int64:
+		return extremes64(v.Data, 0)
+	case format.Float, format.Double:
+		if v.Width == 4 {
+			least, greatest = extremes32(v.Data, math.MaxInt32)
+		} else {
+			least, greatest = extremes64(v.Data, math.MaxInt64)
+		}
+		// By its bits, a NaN lies at either end.
+		if !t.IsNaN(v.At(least)) && !t.IsNaN(v.At(greatest)) {
+			return least, greatest
+		}
+		least, greatest = 0, 0
+	}
+	// The first eight bytes of a value mostly show that it lies between the two.
+	var sign uint64
+	if t.Logical == Decimal {
+		sign = 1 << 63
+	}
+	byHead := t.Physical == format.FixedLenByteArray || t.Physical == format.ByteArray && t.Logical != Decimal
+	compare, low, high := t.Comparator(), v.At(0), v.At(0)
+	lowHead := head(low) ^ sign
+	highHead := lowHead
+	for i, n := 1, v.Len(); i < n; i++ {
+		value := v.At(i)
+		switch h := head(value) ^ sign; {
+		case byHead && lowHead < h && h < highHead:
+		case compare(value, high) > 0:
+			greatest, high, highHead = i, value, h
+		case compare(value, low) < 0:
+			least, low, lowHead = i, value, h
+		}
+	}
+	return least, greatest
+}
+
+// head gives a value's first eight bytes as a number, with zeros after a shorter one.
+func head(value []byte) (h uint64) {
+	if len(value) >= 8 {
+		return binary.BigEndian.Uint64(value)
+	}
+	for i, b := range value {
+		h |= uint64(b) << (56 - 8*i)
+	}
+	return h
+}
+
+// extremes32 orders numbers as integers, after flipping some bits of the negative
+// ones. Floats are in order once all but the sign are flipped.
+func extremes32(data []byte, flip int32) (least, greatest int) {
+	low, high := int32(math.MaxInt32), int32(math.MinInt32)
+	for i := 0; len(data) >= 4; i, data = i+1, data[4:] {
+		n := int32(le.Uint32(data))
+		if n ^= n >> 31 & flip; n < low {
+			least, low = i, n
+		}
+		if n > high {
+			greatest, high = i, n
+		}
+	}
+	return least, greatest
+}
+
+func extremes64(data []byte, flip int64) (least, greatest int) {
+	low, high := int64(math.MaxInt64), int64(math.MinInt64)
+	for i := 0; len(data) >= 8; i, data = i+1, data[8:] {
+		n := int64(le.Uint64(data))
+		if n ^= n >> 63 & flip; n < low {
+			least, low = i, n
+		}
+		if n > high {
+			greatest, high = i, n
+		}
+	}
+	return least, greatest
+}

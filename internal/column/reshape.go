@@ -65,6 +65,9 @@ func (s *Schema) Reshaper(file *Schema, leafIndex int) *Reshaper {
 	return r
 }
 
+// Same reports whether the file stores the column as the new schema does.
+func (r *Reshaper) Same() bool { return r.same }
+
 // Reshape gives v in the new shape. The result lasts until the next call, and
 // no longer than v.
 func (r *Reshaper) Reshape(v *Vector) (*Vector, error) {

@@ -1,23 +1,29 @@
 package column
 
 import (
-	"encoding/binary"
+	"cmp"
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/dredge/dredge/internal/hudi/avrowire"
 )
 
+// maxNulls bounds a record, in which one byte can stand for a null in every column.
+const maxNulls = 16 << 20
+
+var errManyNulls = fmt.Errorf("the record has more than %d nulls", maxNulls)
+
 // Shredder splits Avro records into columns. It follows a plan compiled from
 // the two schemas, and builds no object for a record.
 type Shredder struct {
-	root     *step
-	r        avrowire.Reader
-	vectors  []*Vector
-	raw, buf []byte
+	root      *step
+	r         avrowire.Reader
+	vectors   []*Vector
+	number    [8]byte
+	converted []byte
+	nulls     int // of the record at hand
 }
 
 type step struct {
@@ -26,6 +32,36 @@ type step struct {
 	children    []*step
 	convert     converter // nil if the type stays
 	absent      []*node   // the fields of out that source lacks
+
+	// Of a leaf.
+	wire   wire
+	width  int64
+	vector *Vector // nil if it is skipped
+}
+
+// wire is how Avro spells a leaf's values.
+type wire uint8
+
+const (
+	nested wire = iota // no leaf
+	sized
+	fixed
+	varint32
+	varint64
+	boolean
+	symbol
+)
+
+func wireOf(n *node) wire {
+	switch {
+	case n.kind != leaf:
+		return nested
+	case n.symbols != nil:
+		return symbol
+	}
+	return cmp.Or(map[format.Type]wire{
+		format.ByteArray: sized, format.Int32: varint32, format.Int64: varint64, format.Boolean: boolean,
+	}[n.typ.Physical], fixed)
 }
 
 // Shredder fills vectors, one per leaf of s, from records in the Avro schema
@@ -45,7 +81,10 @@ func (s *Schema) Shredder(source *Schema, vectors []*Vector) *Shredder {
 		if out != nil && !wanted(out) {
 			out = nil
 		}
-		st := &step{source: source, out: out, parent: parent}
+		st := &step{source: source, out: out, parent: parent, wire: wireOf(source), width: int64(source.typ.Width())}
+		if out != nil && out.kind == leaf {
+			st.vector = vectors[out.from]
+		}
 		if out != nil && out.typ != source.typ {
 			st.convert = conversion(source.typ, out.typ, widening)
 		}
@@ -69,12 +108,17 @@ func (s *Schema) Shredder(source *Schema, vectors []*Vector) *Shredder {
 // Shred appends one record. After an error the vectors are of no use.
 func (s *Shredder) Shred(record []byte) error {
 	s.r.Reset(record)
+	s.nulls = 0
 	s.read(s.root, 0)
 	return s.r.End()
 }
 
 // fill gives every column under n one entry with no value.
 func (s *Shredder) fill(n *node, def, rep byte) {
+	if s.nulls += n.to - n.from; s.nulls > maxNulls {
+		s.r.Fail(errManyNulls)
+		return
+	}
 	for _, v := range s.vectors[n.from:n.to] {
 		if v != nil {
 			v.addEntry(def, rep)
@@ -92,65 +136,61 @@ func (s *Shredder) read(st *step, rep byte) {
 		}
 		return
 	}
-	switch source.kind {
-	case leaf:
-		s.readLeaf(st, rep)
-	case record:
+	var value []byte
+	switch st.wire {
+	case nested:
+		s.readNested(st, rep)
+	case sized:
+		value = s.r.Bytes()
+	case fixed:
+		value = s.r.Fixed(st.width)
+	case varint32, varint64:
+		n := s.r.Long()
+		if st.wire == varint32 && n != int64(int32(n)) {
+			s.r.Fail(errors.New("an Avro int is out of range"))
+		}
+		value = le.AppendUint64(s.number[:0], uint64(n))[:st.width]
+	case boolean:
+		value = append(s.number[:0], s.r.Bool())
+	case symbol:
+		if i := s.r.Branch(len(source.symbols)); s.r.Err() == nil {
+			value = []byte(source.symbols[i])
+		}
+	}
+	if st.vector == nil || s.r.Err() != nil {
+		return
+	}
+	if st.convert != nil {
+		var err error
+		if s.converted, err = st.convert(s.converted[:0], value); err != nil {
+			s.r.Fail(fmt.Errorf("column %s: %w", out.path, err))
+			return
+		}
+		value = s.converted
+	}
+	st.vector.Add(value, rep)
+}
+
+func (s *Shredder) readNested(st *step, rep byte) {
+	if st.source.kind == record {
 		for _, c := range st.children {
 			s.read(c, rep)
 		}
 		for _, n := range st.absent {
 			s.fill(n, n.def-1, rep)
 		}
-	case list, mapping:
-		empty := true
-		for n := s.r.BlockCount(); n > 0; n = s.r.BlockCount() {
-			for ; n > 0 && s.r.Err() == nil; n-- {
-				for _, c := range st.children {
-					s.read(c, rep)
-				}
-				empty, rep = false, source.rep+1
-			}
-		}
-		if empty && out != nil {
-			s.fill(out, out.def, rep)
-		}
-	}
-}
-
-func (s *Shredder) readLeaf(st *step, rep byte) {
-	var scratch [8]byte
-	var value []byte
-	switch t := st.source.typ; {
-	case st.source.symbols != nil:
-		if i := s.r.Branch(len(st.source.symbols)); s.r.Err() == nil {
-			value = []byte(st.source.symbols[i])
-		}
-	case t.Physical == format.ByteArray:
-		value = s.r.Bytes()
-	case t.Physical == format.Boolean:
-		value = append(scratch[:0], s.r.Bool())
-	case t.Physical == format.Int32 || t.Physical == format.Int64:
-		n := s.r.Long()
-		if t.Physical == format.Int32 && (n < math.MinInt32 || n > math.MaxInt32) {
-			s.r.Fail(errors.New("an Avro int is out of range"))
-		}
-		value = binary.LittleEndian.AppendUint64(scratch[:0], uint64(n))[:t.Width()]
-	default:
-		value = s.r.Fixed(int64(t.Width()))
-	}
-	if st.out == nil || s.r.Err() != nil {
 		return
 	}
-	if st.convert != nil {
-		var err error
-		// The copy keeps scratch on the stack.
-		s.raw = append(s.raw[:0], value...)
-		if s.buf, err = st.convert(s.buf[:0], s.raw); err != nil {
-			s.r.Fail(fmt.Errorf("column %s: %w", st.out.path, err))
-			return
+	empty := true
+	for n := s.r.BlockCount(); n > 0; n = s.r.BlockCount() {
+		for ; n > 0 && s.r.Err() == nil; n-- {
+			for _, c := range st.children {
+				s.read(c, rep)
+			}
+			empty, rep = false, st.source.rep+1
 		}
-		value = s.buf
 	}
-	s.vectors[st.out.from].Add(value, rep)
+	if empty && st.out != nil {
+		s.fill(st.out, st.out.def, rep)
+	}
 }

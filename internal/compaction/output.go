@@ -17,6 +17,7 @@ import (
 	"github.com/dredge/dredge/internal/hudi/bloom"
 	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/hudi/timeline"
+	"github.com/dredge/dredge/internal/memory"
 	"github.com/dredge/dredge/internal/merge"
 	"github.com/dredge/dredge/internal/storage"
 )
@@ -107,7 +108,7 @@ func (c *Compactor) Execute(ctx context.Context, a Attempt, op timeline.Operatio
 			text, _ := json.Marshal(receipt{c.digest(in), counts}) // plain numbers and a string
 			return map[string]string{receiptKey: string(text)}
 		},
-	})
+	}, memory.MergeShare())
 	if errors.Is(err, fs.ErrExist) {
 		return nil // another run of the task was first
 	}

@@ -3,134 +3,158 @@ package merge
 import (
 	"bytes"
 	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/dredge/dredge/internal/column"
 	"github.com/dredge/dredge/internal/hudi/basefile"
+	"github.com/dredge/dredge/internal/spill"
 	"github.com/dredge/dredge/internal/storage"
 )
 
-// runRows is the most rows copied at once, so that pages end near their limits.
-const runRows = 256
+// chunksAhead is how many chunks, for each thread, may wait for an earlier one.
+const chunksAhead = 4
 
-// applier runs scripts, a column at a time.
+// applier writes the new file. One goroutine makes scripts, several run them on
+// a column each, and one writes the chunks in order.
 type applier struct {
-	inputs   *inputs
-	layout   *column.Schema
-	writer   *basefile.Writer
-	keys     *basefile.Keys // nil in a table with no meta fields
-	fileName string
+	*attempt
+	out  Output
+	keys *basefile.Keys // nil in a table with no meta fields
+	// keysFree is closed when the last script's keys are noted. The filter's bytes
+	// depend on their order.
+	keysFree chan struct{}
 }
 
-func (a *applier) apply(ctx context.Context, s *script) error {
-	if s.rows == 0 {
+// pendingChunk is ready when done is closed.
+type pendingChunk struct {
+	done  chan struct{}
+	chunk *basefile.Chunk
+	// last is set for the last column of a script.
+	last *script
+}
+
+func (a *applier) apply(ctx context.Context, outcomes *spill.Cursor, w *basefile.Writer) error {
+	g, ctx := errgroup.WithContext(ctx)
+	queue := make(chan *pendingChunk, chunksAhead*a.share.Threads)
+	g.Go(func() error {
+		defer close(queue)
+		threads := make(chan struct{}, a.share.Threads)
+		for scripts := a.newScripter(outcomes); !scripts.done(); {
+			s, err := scripts.next(ctx)
+			if err != nil {
+				return err
+			}
+			if outcomes.Done {
+				outcomes.Close()
+			}
+			if s.rows == 0 {
+				s.shelf.Close()
+			} else if err := a.start(ctx, g, threads, queue, s); err != nil {
+				return err
+			}
+		}
 		return nil
+	})
+	g.Go(func() error {
+		for p := range queue {
+			if err := await(ctx, p.done); err != nil {
+				return err
+			}
+			if err := w.WriteChunk(p.chunk); err != nil {
+				return err
+			}
+			if p.last != nil {
+				p.last.shelf.Close()
+			}
+		}
+		return nil
+	})
+	return g.Wait()
+}
+
+// start starts each of a script's columns, as threads come free.
+func (a *applier) start(ctx context.Context, g *errgroup.Group, threads chan struct{}, queue chan<- *pendingChunk, s *script) error {
+	tolerances := slices.Repeat([]float64{basefile.EvenTolerance}, len(a.layout.Leaves))
+	if s.group >= 0 && 2*s.baseRows >= s.rows {
+		tolerances = a.base.Tolerances(s.group, a.layout)
 	}
-	added, err := gather(a.layout, s.added)
-	if err != nil {
-		return err
-	}
-	for field, f := range a.layout.Fields() {
+	for field, f := range a.probe.fields {
 		for leaf := f.First; leaf < f.End; leaf++ {
-			if err := ctx.Err(); err != nil {
-				return err
+			p := &pendingChunk{done: make(chan struct{})}
+			if leaf == len(a.layout.Leaves)-1 {
+				p.last = s
 			}
-			c := columnEdit{field: field, leaf: leaf, logged: column.Span{Vector: added[leaf]}}
-			if err := a.writer.WriteColumn(func(chunk *basefile.Chunk) error { return a.fill(chunk, s, c) }); err != nil {
-				return err
+			if leaf == keyColumn {
+				if a.keysFree != nil && await(ctx, a.keysFree) != nil {
+					return ctx.Err()
+				}
+				a.keysFree = p.done
 			}
-			added[leaf] = nil
+			if send(ctx, queue, p) != nil || send(ctx, threads, struct{}{}) != nil {
+				return ctx.Err()
+			}
+			g.Go(func() (err error) {
+				defer func() { <-threads }()
+				how := basefile.Compression{Codec: a.out.Codec, Tolerance: tolerances[leaf]}
+				p.chunk, err = basefile.Encode(a.layout.Leaves[leaf], how, a.space, func(out *basefile.Encoder) error {
+					return storage.ParseError(a.Name, a.fill(ctx, out, s, field, leaf))
+				})
+				if err == nil {
+					close(p.done)
+				}
+				return err
+			})
 		}
 	}
 	return nil
 }
 
-func (a *applier) fill(chunk *basefile.Chunk, s *script, c columnEdit) error {
-	c.emit = chunk.Add
+func await(ctx context.Context, done <-chan struct{}) error {
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func send[T any](ctx context.Context, to chan<- T, v T) error {
+	select {
+	case to <- v:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (a *applier) fill(ctx context.Context, out *basefile.Encoder, s *script, field, leaf int) error {
+	e := editor{out: out, held: column.Span{Vector: &column.Vector{}}, logged: column.Span{Vector: column.NewVector(a.layout.Leaves[leaf])}}
 	switch {
 	case a.keys == nil:
-	case c.leaf == fileNameColumn:
-		a.fillFileName(chunk, s.rows)
+	case leaf == fileNameColumn:
+		a.fillFileName(out, s.rows)
 		return nil
-	case c.leaf == keyColumn:
-		c.emit = func(rows column.Span) {
-			for i := rows.FirstValue; i < rows.EndValue; i++ {
-				a.keys.Add(rows.Vector.Value(i))
-			}
-			chunk.Add(rows)
-		}
+	case leaf == keyColumn:
+		e.keys = a.keys
 	}
 	if s.group >= 0 {
-		c.base = a.inputs.base.Column(s.group, a.layout, c.leaf)
-		defer c.base.Close()
+		e.base = a.base.Column(s.group, a.layout, leaf)
+		defer e.base.Close()
+		e.base.Use(a.keyPages)
 	}
-	for i := range s.edits {
-		if err := c.run(&s.edits[i]); err != nil {
-			return storage.ParseError(a.inputs.Name, err)
-		}
-	}
-	return nil
-}
-
-// columnEdit emits one column's rows.
-type columnEdit struct {
-	field, leaf int
-	base        *basefile.Column
-	logged      column.Span // the rows of the logs that were taken last
-	emit        func(column.Span)
-}
-
-func (c *columnEdit) run(e *edit) error {
-	if err := c.copyBase(e.keep, e.drop); err != nil {
-		return err
-	}
-	for left := e.add; left > 0; left -= runRows {
-		c.logged = c.logged.Next(min(left, runRows))
-		c.emit(c.logged)
-	}
-	if e.blend == nil {
-		return nil
-	}
-	supplier := e.blend.supplier(c.field)
-	for _, row := range e.blend.rows {
-		if c.logged = c.logged.Next(1); row == supplier {
-			c.emit(c.logged)
-		}
-	}
-	switch {
-	case supplier.kind == baseRow:
-		return c.copyBase(1, 0)
-	case e.blend.replaces:
-		return c.copyBase(0, 1)
-	default:
-		return nil
-	}
-}
-
-func (c *columnEdit) copyBase(keep, drop int) error {
-	for left := keep + drop; left > 0; {
-		run := left
-		if left > drop {
-			run = min(left-drop, runRows)
-		}
-		rows, err := c.base.Next(run)
-		if err != nil {
-			return err
-		}
-		if left > drop {
-			c.emit(rows)
-		}
-		left -= rows.Rows
-	}
-	return nil
+	return e.run(ctx, s, leaf, field, len(newFieldSet(len(a.probe.fields))))
 }
 
 // fillFileName writes the one column that compaction changes in every row.
-func (a *applier) fillFileName(chunk *basefile.Chunk, rows int) {
+func (a *applier) fillFileName(out *basefile.Encoder, rows int) {
+	const run = 1024
 	v := column.NewVector(a.layout.Leaves[fileNameColumn])
 	v.Dictionary = &column.Values{}
-	v.Dictionary.Add([]byte(a.fileName))
-	v.Def, v.Indexes = bytes.Repeat([]byte{v.MaxDef}, runRows), make([]int32, runRows)
-	for ; rows > 0; rows -= runRows {
-		chunk.Add(column.Span{Vector: v}.Next(rows))
+	v.Dictionary.Add([]byte(a.out.Name))
+	v.Def, v.Indexes = bytes.Repeat([]byte{v.MaxDef}, run), make([]int32, run)
+	for ; rows > 0; rows -= run {
+		out.Add(new(column.Span{Vector: v}.Next(rows)))
 	}
 }

@@ -21,8 +21,11 @@ const (
 
 // change is one version of a key: a log record, the base row, or a blend of two.
 type change struct {
-	source   source // only of a row in a log
-	row      int32
+	// step and row say which record of the logs it is. A base row has only a row.
+	step int
+	row  int64
+	// record is a row in a log.
+	record   []byte
 	kind     kind
 	ordering logfile.Value
 	// detail is nil where whole rows replace each other by their ordering values.
@@ -37,9 +40,8 @@ type detail struct {
 	// sequence is Debezium's place in the database's log.
 	sequence logfile.Value
 
-	// A blend takes the fields in filled from filler, and the rest from main.
-	main, filler *change
-	filled       fieldSet
+	// from has, in a blend, the supplier of each field.
+	from []*change
 }
 
 func (c *change) deletes() bool { return c.kind >= entry }
@@ -52,29 +54,19 @@ func (c *change) natural() bool {
 }
 
 func (c *change) isPartial() bool { return c.detail != nil && c.partial }
-func (c *change) isBlend() bool   { return c.detail != nil && c.main != nil }
+func (c *change) isBlend() bool   { return c.detail != nil && c.from != nil }
 
 // supplier gives the log row or base row that a top-level field comes from.
 func (c *change) supplier(field int) *change {
-	for c.isBlend() {
-		if c.filled.has(field) {
-			c = c.filler
-		} else {
-			c = c.main
-		}
+	if c.isBlend() {
+		return c.from[field]
 	}
 	return c
 }
 
-// logRows lists the rows of the logs that supply any of a blend's fields.
-func (c *change) logRows(fields int) []*change {
-	var rows []*change
-	for field := range fields {
-		if s := c.supplier(field); s.kind != baseRow && !slices.Contains(rows, s) {
-			rows = append(rows, s)
-		}
-	}
-	return rows
+// is reports whether two suppliers are the same row, which may have been read twice.
+func (c *change) is(other *change) bool {
+	return c.kind == other.kind && c.step == other.step && c.row == other.row
 }
 
 // blend fills the holes of main from filler, whose own holes are given, and takes
@@ -91,13 +83,20 @@ func blend(main, filler *change, fillerHoles, also fieldSet) *change {
 	for i := range holes {
 		holes[i] = main.holes[i] & fillerHoles.word(i)
 	}
-	return &change{ordering: main.ordering, detail: &detail{
-		holes: holes, partial: main.partial, sequence: main.sequence, main: main, filler: filler, filled: filled,
-	}}
+	// It keeps no chain of earlier blends, which would grow with a key's history.
+	from := make([]*change, 8*len(filled))
+	for field := range from {
+		if from[field] = main.supplier(field); filled.has(field) {
+			from[field] = filler.supplier(field)
+		}
+	}
+	return &change{ordering: main.ordering, detail: &detail{holes: holes, partial: main.partial, sequence: main.sequence, from: from}}
 }
 
 // fieldSet holds indexes of top-level fields. It is empty when nil.
 type fieldSet []byte
+
+func newFieldSet(fields int) fieldSet { return make(fieldSet, (fields+7)/8) }
 
 func (s fieldSet) word(i int) byte {
 	if i < len(s) {
@@ -110,15 +109,16 @@ func (s fieldSet) has(field int) bool { return s.word(field/8)>>(field%8)&1 == 1
 func (s fieldSet) add(field int)      { s[field/8] |= 1 << (field % 8) }
 func (s fieldSet) empty() bool        { return !slices.ContainsFunc(s, func(b byte) bool { return b != 0 }) }
 
-// fieldSets holds a set for each row of a block or row group.
+// fieldSets holds a set for each row of a row group.
 type fieldSets struct {
 	width int
 	bits  []byte
 }
 
-func newFieldSets(rows, fields int) *fieldSets {
-	width := (fields + 7) / 8
-	return &fieldSets{width, make([]byte, rows*width)}
+// of grows the sets as rows turn up, since a footer can claim any number.
+func (s *fieldSets) of(row int) fieldSet {
+	if more := (row+1)*s.width - len(s.bits); more > 0 {
+		s.bits = append(s.bits, make([]byte, more)...)
+	}
+	return s.bits[row*s.width:][:s.width]
 }
-
-func (s *fieldSets) of(row int) fieldSet { return s.bits[row*s.width:][:s.width] }

@@ -2,6 +2,7 @@ package merge
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"testing"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/dredge/dredge/internal/hudi/basefile"
 	"github.com/dredge/dredge/internal/hudi/bloom"
 	"github.com/dredge/dredge/internal/hudi/logfile"
+	"github.com/dredge/dredge/internal/memory"
 )
 
 // The inputs here come from parquet-go's and twmb/avro's own encoders, and
@@ -99,19 +101,33 @@ type memoryFile struct{ bytes.Buffer }
 func (*memoryFile) Finish() error { return nil }
 func (*memoryFile) Abort()        {}
 
-func merged(t testing.TB, s Slice) (file []byte, counts Counts, err error) {
+var (
+	ample = memory.Share{Buffers: 256 << 20, Threads: 3}
+	// With scarce, nearly every byte goes through the disk.
+	scarce = memory.Share{Buffers: 16 << 10, Threads: 1}
+)
+
+func merged(t testing.TB, s Slice) ([]byte, Counts, error) {
+	return mergedWith(t, s, format.Snappy, ample)
+}
+
+func mergedWith(t testing.TB, s Slice, codec format.CompressionCodec, share memory.Share) (file []byte, counts Counts, err error) {
 	var out memoryFile
+	err = mergeInto(t.Context(), s, share, Output{
+		Codec:  codec,
+		Create: func() (File, error) { out.Reset(); return &out, nil },
+		Footer: func(c Counts) map[string]string { counts = c; return nil },
+	})
+	return out.Bytes(), counts, err
+}
+
+func mergeInto(ctx context.Context, s Slice, share memory.Share, out Output) error {
 	if s.Rules.Dialects == nil {
 		s.Rules.Dialects = []Dialect{Hudi12}
 	}
 	s.Name, s.BaseInstant = "base file old.parquet", "1"
-	err = s.Merge(t.Context(), Output{
-		Name: outputName, Codec: format.Snappy,
-		Create:    func() (File, error) { out.Reset(); return &out, nil },
-		NewFilter: func() *bloom.Filter { return bloom.New(50_000, 1e-3, 50_000) },
-		Footer:    func(c Counts) map[string]string { counts = c; return nil },
-	})
-	return out.Bytes(), counts, err
+	out.Name, out.NewFilter = outputName, func() *bloom.Filter { return bloom.New(50_000, 1e-3, 50_000) }
+	return s.Merge(ctx, out, share)
 }
 
 func rowsOf[T any](t testing.TB, file []byte) []T {

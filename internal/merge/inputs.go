@@ -62,6 +62,13 @@ func (s *Slice) inspect() (*inputs, error) {
 		}
 		in.base = s.Base.As(schema)
 	}
+	// Blocks that are read alike share a schema, and with it a plan for their records.
+	type reading struct {
+		schema  *column.Schema
+		partial bool
+		ids     *column.IDs
+	}
+	admitted := map[reading]*column.Schema{}
 	for _, b := range blocks {
 		if in.schemas[b] == nil {
 			continue
@@ -73,7 +80,11 @@ func (s *Slice) inspect() (*inputs, error) {
 		if err != nil {
 			return nil, storage.ParseError(b.String(), err)
 		}
-		in.schemas[b] = in.widenedAsAvro(schema)
+		r := reading{in.schemas[b], isPartial(b), in.table.versionAt(b.Instant())}
+		if admitted[r] == nil {
+			admitted[r] = in.widenedAsAvro(schema)
+		}
+		in.schemas[b] = admitted[r]
 	}
 	return in, nil
 }
@@ -144,10 +155,17 @@ func (in *inputs) layout(threeLevel bool) *column.Schema {
 	return in.table.columns.Like(in.base.Schema, threeLevel)
 }
 
-// readByPosition reports whether Hudi matches the logs to the base file by row
+func (in *inputs) baseGroups() []int {
+	if in.base == nil {
+		return nil
+	}
+	return in.base.RowGroups()
+}
+
+// hasPositions reports whether Hudi matches the logs to the base file by row
 // position. It matters only for a key that the base file holds twice: a read by
 // position changes the copies that the logs name, and a read by key the first.
-func (in *inputs) readByPosition() bool {
+func (in *inputs) hasPositions() bool {
 	return !slices.ContainsFunc(in.blocksOf(in.Rules.Dialects[0]), func(b *logfile.Block) bool {
 		return b.Header[logfile.PositionsBase] != in.BaseInstant || b.Header[logfile.RecordPositions] == ""
 	})

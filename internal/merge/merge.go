@@ -1,11 +1,14 @@
 // Package merge applies a file slice's logs to its base file.
 //
-// It folds the logs to one survivor per key, sets those against the base file's
-// keys to get a list of edits, and applies that list to one column after
-// another. No row of the base file is ever assembled.
+// It sorts the log records and the base file's keys by the hash of the key, and
+// joins them to find each key's outcome. Sorted by row, the outcomes become a
+// script of edits, which is applied to each column on its own. No row of the base
+// file is ever assembled. Whatever does not fit the merge's share of memory waits
+// on disk, and the new file is the same either way.
 package merge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +22,8 @@ import (
 	"github.com/dredge/dredge/internal/hudi/basefile"
 	"github.com/dredge/dredge/internal/hudi/bloom"
 	"github.com/dredge/dredge/internal/hudi/logfile"
+	"github.com/dredge/dredge/internal/memory"
+	"github.com/dredge/dredge/internal/spill"
 	"github.com/dredge/dredge/internal/storage"
 )
 
@@ -76,82 +81,123 @@ func (s *Slice) baseSchema() *column.Schema {
 func (s *Slice) Check() error {
 	in, err := s.inspect()
 	if err == nil {
-		_, err = newFolder(in, in.table.columns, false)
+		_, err = in.newProbe(in.table.columns)
 	}
 	return err
 }
 
-// Merge writes the slice's rows to a new base file.
-func (s *Slice) Merge(ctx context.Context, out Output) error {
+// Merge writes the slice's rows to a new base file, within a share of memory.
+func (s *Slice) Merge(ctx context.Context, out Output, share memory.Share) error {
 	in, err := s.inspect()
 	if err != nil {
 		return err
 	}
-	err = in.merge(ctx, in.layout(false), out)
-	if errors.Is(err, column.ErrNullElement) {
-		err = in.merge(ctx, in.layout(true), out)
+	for way := (needs{}); ; {
+		switch err := in.try(ctx, out, share, way); {
+		case errors.Is(err, column.ErrNullElement) && !way.threeLevel:
+			way.threeLevel = true
+		case errors.Is(err, errRepeatedKey) && !way.byPosition:
+			way.byPosition = true
+		case errors.Is(err, errBaseHoles) && !way.withHoles:
+			way.withHoles = true
+		case errors.Is(err, column.ErrWidening):
+			return fmt.Errorf("%w, and Hudi's releases differ in which they take: %s", err, askForRelease)
+		default:
+			return err
+		}
 	}
-	if errors.Is(err, column.ErrWidening) {
-		return fmt.Errorf("%w, and Hudi's releases differ in which they take: %s", err, askForRelease)
-	}
-	return err
 }
 
-func (in *inputs) resolve(ctx context.Context, layout *column.Schema, byPosition bool) ([]*script, Counts, error) {
-	f, err := newFolder(in, layout, byPosition)
-	if err != nil {
-		return nil, Counts{}, err
+// needs are what few slices call for. A merge that meets one starts again with it.
+type needs struct {
+	threeLevel bool // lists, for a null element
+	// With byPosition, the survivors are those of a base row, not of a key.
+	byPosition bool
+	withHoles  bool // of the base rows
+}
+
+// attempt is one try at a merge.
+type attempt struct {
+	*inputs
+	needs
+	layout         *column.Schema
+	probe          *probe
+	judges         []*judge
+	steps          []step
+	readByPosition bool
+
+	share    memory.Share
+	space    *spill.Space
+	keyPages *basefile.Memo
+	counts   Counts
+}
+
+// checkEvery is how many records pass between two looks at the context.
+const checkEvery = 4096
+
+// The buffers are shared out in eighths. All four parts are in use while keys are joined.
+const logEighths, baseEighths, outcomeEighths, shelfEighths = 2, 1, 2, 3
+
+func (a *attempt) newSorter(eighths int) *spill.Sorter {
+	return a.space.NewSorter(a.share.Buffers / 8 * eighths)
+}
+
+func (in *inputs) try(ctx context.Context, out Output, share memory.Share, way needs) (err error) {
+	a := &attempt{inputs: in, needs: way, layout: in.layout(way.threeLevel), readByPosition: in.hasPositions(), share: share}
+	if a.probe, err = in.newProbe(a.layout); err != nil {
+		return err
 	}
-	if err := f.fold(ctx); err != nil {
-		return nil, Counts{}, err
+	a.judges, a.steps = in.planSteps()
+	a.space = spill.NewSpace(share.Buffers / 8 * shelfEighths)
+	defer a.space.Close()
+	a.keyPages = basefile.NewMemo(a.space.NewShelf())
+	if err = a.merge(ctx, out); err != nil {
+		// A full disk is no reason to refuse the table, whichever step met it.
+		return cmp.Or(a.space.Err(), err)
 	}
-	r := resolver{folder: f}
-	scripts, err := r.scripts()
-	return scripts, r.counts, storage.ParseError(in.Name, err)
+	return nil
+}
+
+func (in *inputs) newProbe(layout *column.Schema) (*probe, error) {
+	p, err := newProbe(&in.Rules, layout)
+	return p, storage.ParseError(in.Name, err)
 }
 
 // keys gives nil for a table with no meta fields, which has no bloom index.
-func (in *inputs) keys(counts Counts, out Output) *basefile.Keys {
-	if in.Rules.KeyField != "" {
+func (a *attempt) keys(out Output) *basefile.Keys {
+	if a.Rules.KeyField != "" {
 		return nil
 	}
-	if in.Base != nil && counts.Inserts == 0 {
-		if keys := basefile.KeysWithin(in.Base); keys != nil {
+	if a.Base != nil && a.counts.Inserts == 0 {
+		if keys := basefile.KeysWithin(a.Base); keys != nil {
 			return keys
 		}
 	}
 	return basefile.NewKeys(out.NewFilter())
 }
 
-func (in *inputs) merge(ctx context.Context, layout *column.Schema, out Output) error {
-	scripts, counts, err := in.resolve(ctx, layout, false)
-	if errors.Is(err, errRepeatedKey) {
-		scripts, counts, err = in.resolve(ctx, layout, true)
-	}
+func (a *attempt) merge(ctx context.Context, out Output) error {
+	outcomes, err := a.resolve(ctx)
 	if err != nil {
 		return err
 	}
-	keys := in.keys(counts, out)
 	file, err := out.Create()
 	if err != nil {
 		return err
 	}
 	defer file.Abort()
-	w := basefile.NewWriter(file, layout, out.Codec)
-	a := applier{inputs: in, layout: layout, writer: w, keys: keys, fileName: out.Name}
-	for _, script := range scripts {
-		if err := a.apply(ctx, script); err != nil {
-			return err
-		}
+	w, keys := basefile.NewWriter(file, a.layout), a.keys(out)
+	if err := (&applier{attempt: a, out: out, keys: keys}).apply(ctx, outcomes, w); err != nil {
+		return err
 	}
-	if w.Rows() != counts.RowsOut {
-		return fault.Refusef("merging %s gave %d rows, and should give %d", in.Name, w.Rows(), counts.RowsOut)
+	if w.Rows() != a.counts.RowsOut {
+		return fault.Refusef("merging %s gave %d rows, and should give %d", a.Name, w.Rows(), a.counts.RowsOut)
 	}
-	footer := in.inheritedFooter(layout)
+	footer := a.inheritedFooter(a.layout)
 	if keys != nil {
 		maps.Copy(footer, keys.Footer())
 	}
-	maps.Copy(footer, out.Footer(counts))
+	maps.Copy(footer, out.Footer(a.counts))
 	if err := w.Close(footer); err != nil {
 		return err
 	}

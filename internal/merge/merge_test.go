@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/dredge/dredge/internal/column"
 	"github.com/dredge/dredge/internal/fault"
@@ -112,6 +113,9 @@ func TestRandomEditsMatchAModel(t *testing.T) {
 		delete(model, *row.Key)
 	}
 	checkStatistics(t, file)
+	if again, _, err := mergedWith(t, s, format.Snappy, scarce); err != nil || !bytes.Equal(again, file) {
+		t.Errorf("the file differs with little memory and one thread: %v", err)
+	}
 }
 
 func asJSON(t *testing.T, v any) string {
@@ -301,7 +305,9 @@ func FuzzAvroRecord(f *testing.F) {
 func FuzzBaseFile(f *testing.F) {
 	r := rand.New(rand.NewPCG(5, 6))
 	schema := schemaOf(f, wideFields)
-	f.Add(parquetOf(f, []wide{randomWide(r, 1), randomWide(r, 2), randomWide(r, 3)}))
+	rows := []wide{randomWide(r, 1), randomWide(r, 2), randomWide(r, 3)}
+	f.Add(parquetOf(f, rows))
+	f.Add(parquetOf(f, rows, asJava(&parquet.Uncompressed)...))
 	blocks := []*logfile.Block{avroBlock(f, schema, randomWide(r, 2))}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		base, err := basefile.Open(bytes.NewReader(data), int64(len(data)))

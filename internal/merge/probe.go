@@ -20,6 +20,8 @@ type probe struct {
 	key                                  int
 	ordering                             []int
 	sequence, deleted, marker, operation int
+	// holed has the fields that may have holes.
+	holed []int
 }
 
 func newProbe(r *Rules, layout *column.Schema) (*probe, error) {
@@ -56,8 +58,11 @@ func newProbe(r *Rules, layout *column.Schema) (*probe, error) {
 		p.deleted = -1
 	}
 	p.operation = find(column.OperationColumn)
-	// Whether a value equals such a default is up to Java's boxing.
-	for _, f := range p.fields {
+	for n, f := range p.fields {
+		if p.mayHaveHoles(f) {
+			p.holed = append(p.holed, n)
+		}
+		// Whether a value equals such a default is up to Java's boxing.
 		if f.HasDefault && r.FillNulls && r.Payload != partialPayload {
 			errs = append(errs, fmt.Errorf("column %s has a default other than null, which is not supported with partial updates", f.Name))
 		}
@@ -65,23 +70,31 @@ func newProbe(r *Rules, layout *column.Schema) (*probe, error) {
 	return p, cmp.Or(errs...)
 }
 
-// rowReader makes changes of the rows of a block or row group, in order.
+// rowReader makes changes of the rows that are put in its vectors, in order.
 type rowReader struct {
 	*probe
-	keys, sequences, flags, markers, operations cells
-	orderings                                   []cells
+	// vectors has one for each leaf that it needs, and nil for the rest.
+	vectors                                     []*column.Vector
+	keys, sequences, flags, markers, operations *cells
+	orderings, all                              []*cells
+	holeVectors                                 []*column.Vector
 }
 
-// reader takes the vectors from vectorOf, which may fill them later. The deletes
-// of the base file are rows like any other.
-func (p *probe) reader(base bool, vectorOf func(leaf int) *column.Vector) *rowReader {
-	walk := func(leaf int) cells {
+// reader is for the base file or the logs. The deletes of the base file are rows
+// like any other.
+func (p *probe) reader(base bool) *rowReader {
+	r := &rowReader{probe: p, vectors: make([]*column.Vector, len(p.layout.Leaves))}
+	walk := func(leaf int) *cells {
 		if leaf < 0 {
-			return cells{}
+			return nil
 		}
-		return cells{vector: vectorOf(leaf), typ: &p.layout.Leaves[leaf].Type}
+		if r.vectors[leaf] == nil {
+			r.vectors[leaf] = column.NewVector(p.layout.Leaves[leaf])
+		}
+		r.all = append(r.all, &cells{vector: r.vectors[leaf], typ: &p.layout.Leaves[leaf].Type})
+		return r.all[len(r.all)-1]
 	}
-	r := &rowReader{probe: p, keys: walk(p.key), sequences: walk(p.sequence)}
+	r.keys, r.sequences = walk(p.key), walk(p.sequence)
 	if !base || p.EventTime {
 		for _, leaf := range p.ordering {
 			r.orderings = append(r.orderings, walk(leaf))
@@ -89,18 +102,31 @@ func (p *probe) reader(base bool, vectorOf func(leaf int) *column.Vector) *rowRe
 	}
 	if !base {
 		r.flags, r.markers, r.operations = walk(p.deleted), walk(p.marker), walk(p.operation)
+		for _, field := range p.holed {
+			r.holeVectors = append(r.holeVectors, walk(p.fields[field].First).vector)
+		}
 	}
 	return r
 }
 
-// keyOf gives the record key of a row.
-func (r *rowReader) keyOf(row int) ([]byte, error) {
+// reset empties the vectors.
+func (r *rowReader) reset() {
+	for _, c := range r.all {
+		c.vector.Reset()
+		c.row, c.value = 0, 0
+	}
+}
+
+// keyOf gives the record key of a row, if it has one.
+func (r *rowReader) keyOf(row int) ([]byte, bool) {
 	key, ok := r.keys.at(row)
 	if !ok {
-		return nil, fmt.Errorf("record %d has no record key", row)
+		return nil, false
 	}
-	return spell(r.keys.typ, key), nil
+	return spell(r.keys.typ, key), true
 }
+
+func errNoKey(row int64) error { return fmt.Errorf("record %d has no record key", row) }
 
 // spell gives a string, an integer or a boolean as text.
 func spell(t *column.Type, value []byte) []byte {
@@ -157,32 +183,27 @@ func (p *probe) mayHaveHoles(f column.Field) bool {
 	return p.FillNulls && f.Optional || p.FillMarker != "" && !f.Nested && (t == column.String || t == column.Bytes && p.Payload != "")
 }
 
-// holes finds the fields of each row that another version may fill.
-func (p *probe) holes(rows int, vectorOf func(leaf int) (*column.Vector, error)) (*fieldSets, error) {
-	holes := newFieldSets(rows, len(p.fields))
-	for n, f := range p.fields {
-		if !p.mayHaveHoles(f) {
-			continue
-		}
-		v, err := vectorOf(f.First)
-		if err != nil {
-			return nil, err
-		}
-		span := column.Span{Vector: v}
-		for row := range rows {
-			span = span.Next(1)
-			if p.FillNulls && v.Def[span.FirstEntry] == 0 ||
-				!p.FillNulls && span.EndValue > span.FirstValue && string(v.Value(span.FirstValue)) == p.FillMarker {
-				holes.of(row).add(n)
-			}
+// isHole reports whether a row's first leaf of a field marks that as a hole.
+func (p *probe) isHole(row *column.Span) bool {
+	if p.FillNulls {
+		return row.Vector.Def[row.FirstEntry] == 0
+	}
+	return row.EndValue > row.FirstValue && string(row.Vector.Value(row.FirstValue)) == p.FillMarker
+}
+
+// findHoles sets the fields that another version may fill in the first row.
+func (r *rowReader) findHoles(holes fieldSet) {
+	clear(holes)
+	for n, v := range r.holeVectors {
+		if row := (column.Span{Vector: v}).Next(1); r.isHole(&row) {
+			holes.add(r.holed[n])
 		}
 	}
-	return holes, nil
 }
 
 // absent gives the fields that a partial block's schema lacks.
 func (p *probe) absent(block *column.Schema) fieldSet {
-	set, present := newFieldSets(1, len(p.fields)).of(0), block.Fields()
+	set, present := newFieldSet(len(p.fields)), block.Fields()
 	for n, f := range p.fields {
 		if !slices.ContainsFunc(present, func(g column.Field) bool { return g.Name == f.Name }) {
 			set.add(n)
@@ -191,7 +212,7 @@ func (p *probe) absent(block *column.Schema) fieldSet {
 	return set
 }
 
-// cells walks forward through a column that does not repeat. With no vector,
+// cells walks forward through a column that does not repeat. If it is nil,
 // all are null.
 type cells struct {
 	vector     *column.Vector
@@ -200,10 +221,10 @@ type cells struct {
 }
 
 func (c *cells) at(row int) (value []byte, present bool) {
-	v := c.vector
-	if v == nil || v.Def[row] != v.MaxDef {
+	if c == nil || c.vector.Def[row] != c.vector.MaxDef {
 		return nil, false
 	}
+	v := c.vector
 	for ; c.row < row; c.row++ {
 		if v.Def[c.row] == v.MaxDef {
 			c.value++

@@ -19,12 +19,14 @@ import (
 type judge struct {
 	*Rules
 	dialect Dialect
-	// partialBlocks is set from the first block of partial rows on.
-	partialBlocks bool
-	// baseHoles reads the holes of the base row at hand. That takes a pass over
-	// every column, which only a base row that wins needs.
-	baseHoles func() (fieldSet, error)
+	// partialBlocks is set from the first block of partial rows on, and anyPartial
+	// if there is one.
+	partialBlocks, anyPartial bool
 }
+
+// errBaseHoles means that a base row wins, and that its holes are not known.
+// Finding them takes a pass over every column, which most merges can do without.
+var errBaseHoles = errors.New("the holes of the base rows are needed")
 
 // merge gives earlier, later or a blend of them. In the second phase, earlier is
 // the base row.
@@ -50,6 +52,7 @@ func (j *judge) merge(earlier, later *change) (*change, error) {
 // finish is the second phase, in which either side may be nil. It gives nil if
 // the key ends with no row.
 func (j *judge) finish(base, survivor *change) (c *change, err error) {
+	j.partialBlocks = j.anyPartial
 	if c = cmp.Or(survivor, base); base != nil && survivor != nil {
 		c, err = j.merge(base, survivor)
 	}
@@ -133,11 +136,8 @@ func (j *judge) fill(winner, loser *change, also fieldSet) (*change, error) {
 	if !j.fills() {
 		return winner, nil
 	}
-	if winner.kind == baseRow {
-		var err error
-		if winner.holes, err = j.baseHoles(); err != nil {
-			return nil, err
-		}
+	if winner.kind == baseRow && len(winner.holes) == 0 {
+		return nil, errBaseHoles
 	}
 	if loser.kind == baseRow {
 		return blend(winner, loser, nil, also), nil

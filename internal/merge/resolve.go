@@ -1,12 +1,18 @@
 package merge
 
 import (
+	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
-	"github.com/dredge/dredge/internal/column"
 	"github.com/dredge/dredge/internal/fault"
+	"github.com/dredge/dredge/internal/hudi/avrowire"
+	"github.com/dredge/dredge/internal/spill"
+	"github.com/dredge/dredge/internal/storage"
 )
 
 // Counts is a merge's accounting: RowsIn + Inserts - Deletes = RowsOut.
@@ -20,9 +26,6 @@ type Counts struct {
 	LogKeys    int64 `json:"log_keys"`
 }
 
-// appendedRows is the most rows that new keys bring a row group to.
-const appendedRows = 1 << 20
-
 // errRepeatedKey means that the logs' positions must say which copy of a key
 // each record changes.
 var errRepeatedKey = errors.New("the base file repeats a key")
@@ -30,124 +33,168 @@ var errRepeatedKey = errors.New("the base file repeats a key")
 // askForRelease ends the message about a slice on which releases differ.
 const askForRelease = "set dredge.writer.release to the release whose results must be kept, such as 0.15.0"
 
-// resolver sets each survivor against the base file.
+// survivors is what the logs leave of one key, for each judge.
+type survivors struct {
+	key    []byte
+	change [dialectCount]*change
+	// first is the number of the key's first record, which orders the new rows.
+	first   int64
+	matched bool // a base row has the key
+}
+
+// resolver joins the logs and the base rows, one hash of keys after another.
 type resolver struct {
-	*folder
-	position int64 // of the next base row
-	counts   Counts
+	*attempt
+	logs, bases *spill.Cursor
+	outcomes    *spill.Sorter
+	keys        []survivors // of the hash at hand: nearly always one
+	encoded     []byte
 }
 
-func (r *resolver) scripts() ([]*script, error) {
-	r.counts = Counts{RowsIn: r.inputs.BaseRows(), LogRecords: r.records, LogKeys: int64(len(r.inOrder))}
-	var scripts []*script
-	var groups []int
-	if r.inputs.base != nil {
-		groups = r.inputs.base.RowGroups()
-	}
-	for group, rows := range groups {
-		s := &script{group: group}
-		if err := r.resolveGroup(s, rows); err != nil {
-			return nil, err
-		}
-		scripts = append(scripts, s)
-	}
-	for _, key := range r.inOrder {
-		if key.matched {
-			continue
-		}
-		if r.byPosition {
-			return nil, fmt.Errorf("the logs change record key %s, which the base file does not hold there", key.key)
-		}
-		c, err := r.outcome(key, nil)
-		if err != nil {
-			return nil, err
-		}
-		if c == nil {
-			continue
-		}
-		if len(scripts) == 0 || scripts[len(scripts)-1].rows >= appendedRows {
-			scripts = append(scripts, &script{group: -1})
-		}
-		scripts[len(scripts)-1].put(c, len(r.fields), false)
-		r.counts.Inserts++
-	}
-	r.counts.RowsOut = r.counts.RowsIn + r.counts.Inserts - r.counts.Deletes
-	return scripts, nil
-}
-
-func (r *resolver) resolveGroup(s *script, rows int) error {
-	read := func(leaf int) (*column.Vector, error) {
-		v := column.NewVector(r.layout.Leaves[leaf])
-		return v, r.inputs.base.ReadColumn(s.group, r.layout, leaf, v)
-	}
-	var err error
-	reader := r.reader(true, func(leaf int) (v *column.Vector) {
-		if err == nil {
-			v, err = read(leaf)
-		}
-		return v
-	})
+// resolve gives the outcomes that change the file, by the number of the base row.
+// New rows have numbers after the last.
+func (a *attempt) resolve(ctx context.Context) (*spill.Cursor, error) {
+	logs, bases, err := a.sortBoth(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var row int
-	holes := sync.OnceValues(func() (*fieldSets, error) { return r.holes(rows, read) })
-	for _, j := range r.judges {
-		j.baseHoles = func() (fieldSet, error) {
-			all, err := holes()
-			if err != nil {
-				return nil, err
-			}
-			return all.of(row), nil
+	r := resolver{attempt: a, logs: logs, bases: bases, outcomes: a.newSorter(outcomeEighths)}
+	for n := 0; !logs.Done; n++ {
+		if n%checkEvery == 0 && ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		hash := logs.Key
+		if err := r.fold(hash); err != nil {
+			return nil, err
+		}
+		if err := r.join(hash); err != nil {
+			return nil, storage.ParseError(a.Name, err)
 		}
 	}
-	// One value serves every row: a blend remembers only that it is the base.
-	base := &change{kind: baseRow, detail: &detail{}}
-	for row = range rows {
-		key, err := reader.keyOf(row)
-		if err != nil {
-			return err
+	logs.Close()
+	bases.Close()
+	a.counts.RowsIn = a.BaseRows()
+	a.counts.RowsOut = a.counts.RowsIn + a.counts.Inserts - a.counts.Deletes
+	return r.outcomes.Sort(ctx)
+}
+
+// denseLogBytes is, for each base row, the size of logs that change a good part of them.
+const denseLogBytes = 100
+
+// sortBoth reads the logs first, so that their keys can filter the base rows. Where
+// the filter would pass most of those anyway, it reads both at once.
+func (a *attempt) sortBoth(ctx context.Context) (logs, bases *spill.Cursor, err error) {
+	var size int64
+	for _, s := range a.steps {
+		size += s.Content().Size()
+	}
+	var baseErr error
+	if a.share.Threads > 1 && size/denseLogBytes > a.BaseRows() {
+		var reading sync.WaitGroup
+		reading.Go(func() { bases, baseErr = a.sortBase(ctx, nil) })
+		logs, err = a.sortLogs(ctx, nil)
+		reading.Wait()
+	} else {
+		filter := newKeyFilter(min(size/32, int64(a.share.Buffers/16)))
+		if logs, err = a.sortLogs(ctx, filter); err == nil {
+			bases, baseErr = a.sortBase(ctx, filter)
 		}
-		logged, err := r.match(key)
-		if err != nil {
-			return err
-		}
-		if logged == nil {
-			s.keep()
-			continue
-		}
-		reader.read(row, base)
-		switch c, err := r.outcome(logged, base); {
-		case err != nil:
-			return err
-		case c == base:
-			s.keep()
-		case c == nil:
-			s.drop()
-			r.counts.Deletes++
-		default:
-			s.put(c, len(r.fields), true)
-			r.counts.Updates++
+	}
+	return logs, bases, cmp.Or(err, storage.ParseError(a.Name, baseErr))
+}
+
+func (r *resolver) find(key []byte) *survivors {
+	for n := range r.keys {
+		if bytes.Equal(r.keys[n].key, key) {
+			return &r.keys[n]
 		}
 	}
 	return nil
 }
 
-// match gives what the logs hold for the next base row, or nil.
-func (r *resolver) match(key []byte) (*survivors, error) {
+// fold is the first phase: it reduces the log records of a hash to survivors.
+func (r *resolver) fold(hash uint64) error {
+	for r.keys = r.keys[:0]; !r.logs.Done && r.logs.Key == hash; {
+		key, c := readChange(bytes.Clone(r.logs.Record))
+		from := &r.steps[c.step]
+		c.step = from.twin
+		s := r.find(key)
+		if s == nil {
+			r.keys = append(r.keys, survivors{key: key, first: from.first + c.row})
+			s = &r.keys[len(r.keys)-1]
+			r.counts.LogKeys++
+		}
+		for _, j := range from.judges {
+			j.partialBlocks = from.afterPartial
+			survivor, err := c, j.checkDelete(c)
+			if earlier := s.change[j.dialect]; earlier != nil && err == nil {
+				survivor, err = j.merge(earlier, c)
+			}
+			if err != nil {
+				return storage.ParseError(from.String(), fmt.Errorf("record key %q: %w", key, err))
+			}
+			s.change[j.dialect] = survivor
+		}
+		if err := r.logs.Step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// join is the second phase: it sets the survivors against the base rows.
+func (r *resolver) join(hash uint64) error {
+	for !r.bases.Done && r.bases.Key <= hash {
+		if r.bases.Key == hash {
+			if err := r.match(readChange(r.bases.Record)); err != nil {
+				return err
+			}
+		}
+		if err := r.bases.Step(); err != nil {
+			return err
+		}
+	}
+	for n := range r.keys {
+		if s := &r.keys[n]; !s.matched {
+			if err := r.insert(s); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *resolver) match(key []byte, base *change) error {
+	s := r.find(key)
+	switch {
+	case s != nil && s.matched && r.readByPosition:
+		return errRepeatedKey
+	case s == nil || s.matched:
+		return nil
+	}
+	s.matched = true
+	switch c, err := r.outcome(s, base); {
+	case err != nil || c == base:
+		return err
+	case c == nil:
+		r.counts.Deletes++
+		return r.put(base.row, nil)
+	default:
+		r.counts.Updates++
+		return r.put(base.row, c)
+	}
+}
+
+func (r *resolver) insert(s *survivors) error {
 	if r.byPosition {
-		key = atPosition(key, r.position)
+		return fmt.Errorf("the logs change record key %s, which the base file does not hold there", s.key)
 	}
-	r.position++
-	switch logged := r.byKey[string(key)]; {
-	case logged == nil:
-	case !logged.matched:
-		logged.matched = true
-		return logged, nil
-	case r.inputs.readByPosition():
-		return nil, errRepeatedKey
+	c, err := r.outcome(s, nil)
+	if err != nil || c == nil {
+		return err
 	}
-	return nil, nil
+	r.counts.Inserts++
+	return r.put(r.BaseRows()+s.first, c)
 }
 
 // outcome gives the row that a key ends with, or nil for none. base is nil when
@@ -170,10 +217,57 @@ func (r *resolver) sameRow(a, b *change) bool {
 	if a == b || a == nil || b == nil {
 		return a == b
 	}
-	for field := range r.fields {
-		if a.supplier(field) != b.supplier(field) {
+	for field := range r.probe.fields {
+		if !a.supplier(field).is(b.supplier(field)) {
 			return false
 		}
 	}
 	return true
+}
+
+// outcomePart is a log record, and the fields that it gives to a row.
+type outcomePart struct {
+	step   int
+	record []byte
+	fields fieldSet // empty for all
+}
+
+// put notes what a place in the file holds: nothing, if c is nil, or else parts.
+// The fields that no part gives are the base row's.
+func (r *resolver) put(place int64, c *change) error {
+	r.encoded = r.encoded[:0]
+	add := func(from *change, fields fieldSet) {
+		r.encoded = appendBytes(appendBytes(appendInt(r.encoded, from.step), from.record), fields)
+	}
+	switch {
+	case c == nil:
+	case !c.isBlend():
+		add(c, nil)
+	default:
+		suppliers := c.from[:len(r.probe.fields)]
+		for first, from := range suppliers {
+			if from.kind == baseRow || slices.Index(suppliers, from) < first {
+				continue
+			}
+			fields := newFieldSet(len(suppliers))
+			for field, other := range suppliers {
+				if other == from {
+					fields.add(field)
+				}
+			}
+			add(from, fields)
+		}
+		if len(r.encoded) == 0 {
+			return nil // the base row gives every field
+		}
+	}
+	return r.outcomes.Add(uint64(place), r.encoded)
+}
+
+// readOutcome appends to parts what put wrote.
+func readOutcome(parts []outcomePart, data []byte) []outcomePart {
+	for r := avrowire.NewReader(data); len(r.Rest()) > 0; {
+		parts = append(parts, outcomePart{step: int(r.Long()), record: r.Bytes(), fields: r.Bytes()})
+	}
+	return parts
 }

@@ -115,16 +115,23 @@ func (s *Schema) rename(source *column.Schema, instant string) (*column.Schema, 
 	if err != nil {
 		return nil, false, fmt.Errorf("no version of the schema belongs to the instant %q", instant)
 	}
-	was := s.history[0]
-	for _, version := range s.history {
-		if version.Version <= time {
-			was = version
-		}
-	}
+	was := s.versionAt(instant)
 	renamed, changed, err := source.Renamed(was, s.ids)
 	if err == nil && changed && was.Version > time {
 		// Hudi then matches by name or by place, depending on what is archived.
 		err = errors.New("it is older than the schema's history, and has a column that was renamed or dropped since")
 	}
 	return renamed, changed, err
+}
+
+// versionAt gives the numbering of the fields at an instant, or nil without
+// schema-on-read.
+func (s *Schema) versionAt(instant string) (was *column.IDs) {
+	time, _ := strconv.ParseInt(instant, 10, 64) // admit reports the error
+	for n, version := range s.history {
+		if n == 0 || version.Version <= time {
+			was = version
+		}
+	}
+	return was
 }

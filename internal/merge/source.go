@@ -1,101 +1,138 @@
 package merge
 
 import (
-	"fmt"
+	"bytes"
+	"io"
 
 	"github.com/dredge/dredge/internal/column"
+	"github.com/dredge/dredge/internal/hudi/avrowire"
 	"github.com/dredge/dredge/internal/hudi/basefile"
 	"github.com/dredge/dredge/internal/hudi/logfile"
-	"github.com/dredge/dredge/internal/storage"
+	"github.com/dredge/dredge/internal/spill"
 )
 
-// source is a data block whose rows can be copied into columns.
-type source interface {
-	fmt.Stringer
-	rows() int
-	// copier gives a function that appends a row to the vectors that are not nil.
-	copier(vectors []*column.Vector) func(row int) error
+// A record is a log's row in one piece: an Avro datum, or for a Parquet block the
+// row's part of each column, packed.
+
+// maxStreamedParquet is the largest Parquet block that is read whole. A larger
+// one is read by ranges, like a base file.
+const maxStreamedParquet = 2 << 20
+
+func streamed(b *logfile.Block) bool {
+	return b.Type != logfile.ParquetData || b.Content().Size() <= maxStreamedParquet
 }
 
-type avroSource struct {
-	*logfile.Block
-	schema, layout *column.Schema
-	records        [][]byte
+// eachRecord visits the records of a data block. Each lasts for its visit.
+func (a *attempt) eachRecord(b *logfile.Block, content *logfile.Content, visit func(record []byte) error) error {
+	if b.Type == logfile.AvroData {
+		return content.EachRecord(visit)
+	}
+	var data io.ReaderAt = b.Content()
+	if streamed(b) {
+		whole, err := content.Whole()
+		if err != nil {
+			return err
+		}
+		data = bytes.NewReader(whole)
+	}
+	file, err := basefile.Open(data, b.Content().Size())
+	if err != nil {
+		return err
+	}
+	schema, err := a.table.admit(file.Schema, b.Instant(), isPartial(b))
+	for group, rows := range file.RowGroups() {
+		if err == nil {
+			err = a.transpose(file.As(schema), group, rows, visit)
+		}
+	}
+	return err
 }
 
-func (s *avroSource) rows() int { return len(s.records) }
-
-func (s *avroSource) copier(vectors []*column.Vector) func(int) error {
-	shredder := s.layout.Shredder(s.schema, vectors)
-	return func(row int) error { return shredder.Shred(s.records[row]) }
+// transpose makes records of a row group. It sets the columns aside one by one,
+// since a page of each at once could be hundreds of megabytes.
+func (a *attempt) transpose(file *basefile.Reader, group, rows int, visit func(record []byte) error) error {
+	shelf := a.space.NewShelf()
+	defer shelf.Close()
+	lists := make([]*spill.List, len(a.layout.Leaves))
+	for leaf := range lists {
+		lists[leaf] = shelf.NewList()
+		if err := a.packCells(file, group, rows, leaf, lists[leaf]); err != nil {
+			return err
+		}
+	}
+	var record []byte
+	for range rows {
+		record = record[:0]
+		for _, list := range lists {
+			cell, err := list.Next()
+			if err != nil {
+				return err
+			}
+			record = appendBytes(record, cell)
+		}
+		if err := visit(record); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// parquetSource holds a Parquet block's columns, decoded whole.
-type parquetSource struct {
-	*logfile.Block
-	count   int
-	columns []*column.Vector
-	starts  [][]position // per column, of each row and then of the end
+func (a *attempt) packCells(file *basefile.Reader, group, rows, leaf int, list *spill.List) error {
+	c, v := file.Column(group, a.layout, leaf), column.NewVector(a.layout.Leaves[leaf])
+	defer c.Close()
+	var cell []byte
+	for range rows {
+		v.Reset()
+		if err := c.Read(v, 1); err != nil {
+			return err
+		}
+		cell = v.Pack(cell[:0])
+		if err := list.Add(cell); err != nil {
+			return err
+		}
+	}
+	return list.End()
 }
 
-type position struct{ entry, value uint32 }
+// splitter appends records to the vectors that are not nil.
+type splitter struct {
+	layout  *column.Schema
+	vectors []*column.Vector
+	plans   map[*column.Schema]*column.Shredder
+}
 
-func readParquetSource(b *logfile.Block, file *basefile.Reader, layout *column.Schema) (*parquetSource, error) {
-	s := &parquetSource{Block: b, count: int(file.Rows())}
-	for leaf, l := range layout.Leaves {
-		v := column.NewVector(l)
-		for group := range file.RowGroups() {
-			if err := file.ReadColumn(group, layout, leaf, v); err != nil {
-				return nil, err
+func newSplitter(layout *column.Schema, vectors []*column.Vector) *splitter {
+	return &splitter{layout: layout, vectors: vectors, plans: map[*column.Schema]*column.Shredder{}}
+}
+
+func (s *splitter) add(from *step, record []byte) error {
+	if from.Type == logfile.ParquetData {
+		return s.unpack(record)
+	}
+	plan := s.plans[from.schema]
+	if plan == nil {
+		plan = s.layout.Shredder(from.schema, s.vectors)
+		s.plans[from.schema] = plan
+	}
+	return plan.Shred(record)
+}
+
+func (s *splitter) unpack(record []byte) error {
+	r := avrowire.NewReader(record)
+	for _, v := range s.vectors {
+		if cell := r.Bytes(); v != nil {
+			if err := v.AddPacked(cell); err != nil {
+				return err
 			}
 		}
-		starts := make([]position, 1, s.count+1)
-		for row := (column.Span{Vector: v}).Next(1); row.Rows > 0; row = row.Next(1) {
-			starts = append(starts, position{uint32(row.EndEntry), uint32(row.EndValue)})
-		}
-		s.columns, s.starts = append(s.columns, v), append(s.starts, starts)
 	}
-	return s, nil
+	return nil
 }
 
-func (s *parquetSource) rows() int { return s.count }
-
-func (s *parquetSource) copier(vectors []*column.Vector) func(int) error {
-	return func(row int) error {
-		for leaf, v := range vectors {
-			if v != nil {
-				from, to := s.starts[leaf][row], s.starts[leaf][row+1]
-				v.AddSpan(column.Span{
-					Vector: s.columns[leaf], Rows: 1,
-					FirstEntry: int(from.entry), EndEntry: int(to.entry), FirstValue: int(from.value), EndValue: int(to.value),
-				})
-			}
-		}
-		return nil
-	}
-}
-
-// gather copies rows of the logs into one vector per column, in order.
-func gather(layout *column.Schema, rows []*change) ([]*column.Vector, error) {
-	vectors := make([]*column.Vector, len(layout.Leaves))
-	for leaf, l := range layout.Leaves {
-		vectors[leaf] = column.NewVector(l)
-	}
-	copiers := map[source]func(int) error{}
-	for _, c := range rows {
-		copyRow := copiers[c.source]
-		if copyRow == nil {
-			copyRow = c.source.copier(vectors)
-			copiers[c.source] = copyRow
-		}
-		if err := copyRow(int(c.row)); err != nil {
-			return nil, storage.ParseError(c.source.String(), err)
+func (s *splitter) reset() {
+	for _, v := range s.vectors {
+		if v != nil {
+			v.Reset()
 		}
 	}
-	for leaf, v := range vectors {
-		if err := v.CheckSize(); err != nil {
-			return nil, storage.ParseError("column "+layout.Leaves[leaf].Name(), err)
-		}
-	}
-	return vectors, nil
 }

@@ -7,7 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parquet-go/parquet-go/format"
+
 	"github.com/dredge/dredge/internal/hudi/logfile"
+	"github.com/dredge/dredge/internal/memory"
 )
 
 type timed struct {
@@ -71,24 +74,34 @@ func TestRowsDoNotDependOnWhenCompactionRan(t *testing.T) {
 						blocks = append(blocks, avroBlock(t, schema, rows...))
 					}
 				}
-				compactEvery := func(commits int) string {
+				compactEvery := func(commits int, share memory.Share) string {
 					s := Slice{Schema: schema, Rules: h.Rules}
 					var rows []timed
 					for s.Blocks = range slices.Chunk(blocks, commits) {
-						file, _, err := merged(t, s)
+						file, _, err := mergedWith(t, s, format.Snappy, share)
 						must(t, err)
 						s.Base, rows = baseOf(t, file), rowsOf[timed](t, file)
 					}
 					slices.SortFunc(rows, func(a, b timed) int { return strings.Compare(*a.Key, *b.Key) })
 					return asJSON(t, rows)
 				}
-				want := compactEvery(1)
+				want := compactEvery(1, ample)
+				if seed == 0 {
+					hashInto(t, 3)
+				}
 				for _, commits := range []int{2 + r.IntN(9), len(blocks)} {
-					if got := compactEvery(commits); got != want || !strings.Contains(want, "key-") {
+					if got := compactEvery(commits, scarce); got != want || !strings.Contains(want, "key-") {
 						t.Errorf("every %d commits: %s\nafter each commit: %s", commits, got, want)
 					}
 				}
 			})
 		}
 	}
+}
+
+// hashInto makes all keys share a few hashes, until the test ends.
+func hashInto(t *testing.T, hashes uint64) {
+	whole := hashKey
+	hashKey = func(key []byte) uint64 { return whole(key) % hashes }
+	t.Cleanup(func() { hashKey = whole })
 }

@@ -10,7 +10,8 @@ import (
 	"math"
 )
 
-var errShort = errors.New("the Avro value ends early")
+// ErrShort means that a value needs more bytes than there are.
+var ErrShort = errors.New("the Avro value ends early")
 
 // Reader reads one datum. After an error it gives zero values, so a caller
 // need only check Err or End once.
@@ -35,6 +36,9 @@ func (r *Reader) Fail(err error) {
 	}
 }
 
+// Rest gives the bytes that are not yet read.
+func (r *Reader) Rest() []byte { return r.data }
+
 // End is Err, or an error if bytes remain.
 func (r *Reader) End() error {
 	if len(r.data) > 0 {
@@ -52,7 +56,7 @@ func (r *Reader) Long() int64 {
 	}
 	v, n := binary.Varint(r.data)
 	if n <= 0 {
-		r.Fail(errShort)
+		r.Fail(ErrShort)
 		return 0
 	}
 	r.data = r.data[n:]
@@ -61,6 +65,11 @@ func (r *Reader) Long() int64 {
 
 // Branch reads the index of a union or enum with n choices.
 func (r *Reader) Branch(n int) int {
+	if len(r.data) > 0 && r.data[0]&0x81 == 0 && int(r.data[0]>>1) < n {
+		v := r.data[0] >> 1
+		r.data = r.data[1:]
+		return int(v)
+	}
 	v := r.Long()
 	if v < 0 || v >= int64(n) {
 		r.Fail(fmt.Errorf("choice %d of an Avro union or enum that has %d", v, n))
@@ -72,7 +81,7 @@ func (r *Reader) Branch(n int) int {
 // Fixed reads n bytes.
 func (r *Reader) Fixed(n int64) []byte {
 	if n < 0 || n > int64(len(r.data)) {
-		r.Fail(errShort)
+		r.Fail(ErrShort)
 		return nil
 	}
 	p := r.data[:n:n]
@@ -109,14 +118,17 @@ func (r *Reader) Double() float64 {
 
 // BlockCount reads the number of items in the next block of an array or map,
 // which is 0 at its end. Every item must take at least a byte.
-func (r *Reader) BlockCount() int64 {
+func (r *Reader) BlockCount() int64 { return r.BlockCountWithin(int64(len(r.data))) }
+
+// BlockCountWithin is BlockCount for items that lie in so many bytes.
+func (r *Reader) BlockCountWithin(size int64) int64 {
 	n := r.Long()
 	if n < 0 {
 		n = -n
 		r.Long() // the block's size
 	}
-	if n < 0 || n > int64(len(r.data)) {
-		r.Fail(errShort)
+	if n < 0 || n > size {
+		r.Fail(ErrShort)
 		return 0
 	}
 	return n

@@ -1,10 +1,6 @@
 package basefile
 
-import (
-	"encoding/binary"
-
-	"github.com/dredge/dredge/internal/column"
-)
+import "github.com/dredge/dredge/internal/column"
 
 // The longest values that the page index and the footer hold as bounds. A chunk
 // with a longer one goes without, as readers limit the size of a footer.
@@ -36,18 +32,12 @@ func (b *bounds) add(value []byte) {
 	b.set = true
 }
 
-// addPlain adds the values that appendPlain wrote, and counts them.
-func (b *bounds) addPlain(plain []byte) (count int) {
-	width := b.typ.Width()
-	for ; len(plain) > 0; count++ {
-		n := width
-		if width == 0 {
-			n, plain = int(binary.LittleEndian.Uint32(plain)), plain[4:]
-		}
-		b.add(plain[:n])
-		plain = plain[n:]
+func (b *bounds) addAll(values *column.Values) {
+	if values.Len() > 0 {
+		least, greatest := b.typ.Extremes(values)
+		b.add(values.At(least))
+		b.add(values.At(greatest))
 	}
-	return count
 }
 
 func (b *bounds) merge(other *bounds) {

@@ -1,23 +1,87 @@
 package basefile
 
 import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/compress/gzip"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/dredge/dredge/internal/column"
 )
 
-// fasterGzip holds the levels to try before the default, fastest first. The
-// search for repeats takes most of gzip's time, and in random keys or
+// level compresses src into dst.
+type level func(dst, src []byte) ([]byte, error)
+
+// levels holds, for some codecs, those to try, fastest first and the default last.
+// The search for repeats takes most of the time, and in random keys or
 // measurements it finds nothing.
-var fasterGzip = []compress.Codec{&gzip.Codec{Level: gzip.NoCompression}, &gzip.Codec{Level: gzip.HuffmanOnly}, &gzip.Codec{Level: gzip.BestSpeed}}
+var levels = map[format.CompressionCodec][]level{
+	format.Gzip: {gzipAt(gzip.NoCompression), gzipAt(gzip.HuffmanOnly), gzipAt(gzip.BestSpeed), gzipAt(gzip.DefaultCompression)},
+	format.Zstd: {zstdAt(zstd.SpeedFastest), zstdAt(zstd.SpeedDefault)},
+}
 
+func gzipAt(n int) level { return (&gzip.Codec{Level: n}).Encode }
+
+// zstdAt keeps a window of one page, where parquet-go's would take 16 MiB a thread.
+func zstdAt(n zstd.EncoderLevel) level {
+	var encoders sync.Pool
+	return func(dst, src []byte) (_ []byte, err error) {
+		e, ok := encoders.Get().(*zstd.Encoder)
+		if !ok {
+			e, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(n), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(pageBytes),
+				zstd.WithZeroFrames(true), zstd.WithEncoderCRC(false), zstd.WithAllLitEntropyCompression(true))
+		}
+		if err != nil {
+			return nil, err
+		}
+		defer encoders.Put(e)
+		return e.EncodeAll(src, dst[:0]), nil
+	}
+}
+
+// Compression is how to compress a chunk.
+type Compression struct {
+	// Codec must have passed CheckCodec.
+	Codec format.CompressionCodec
+	// Tolerance is the fraction by which a faster level may make pages larger.
+	Tolerance float64
+}
+
+// A file may grow by under 5% for speed: evenly, or mostly in a third of its bytes.
 const (
-	// A level is tried on a page's last sampleBytes, and kept for trialPages pages.
-	sampleBytes, trialPages = 64 << 10, 32
-	// A faster level may make the sample larger by one part in tolerance.
-	tolerance = 25
+	EvenTolerance                   = 0.04
+	looseTolerance, strictTolerance = 0.125, 0.01
 )
+
+// Tolerances gives one for each leaf of schema, to rewrite a row group. Time goes
+// with a column's plain size and growth with its compressed size, so the columns
+// that compress best get the loose one.
+func (r *Reader) Tolerances(group int, schema *column.Schema) []float64 {
+	chunks := r.meta.RowGroups[group].Columns
+	tolerances, leaves, sizes := make([]float64, len(schema.Leaves)), make([]int, len(schema.Leaves)), make([]*format.ColumnMetaData, len(schema.Leaves))
+	var room int64
+	for leaf := range leaves {
+		leaves[leaf], sizes[leaf] = leaf, &chunks[schema.Reshaper(r.Schema, leaf).Source].MetaData
+		room += sizes[leaf].TotalCompressedSize / 3
+	}
+	ratio := func(leaf int) float64 {
+		return float64(sizes[leaf].TotalUncompressedSize) / float64(sizes[leaf].TotalCompressedSize)
+	}
+	slices.SortStableFunc(leaves, func(a, b int) int { return cmp.Compare(ratio(b), ratio(a)) })
+	for _, leaf := range leaves {
+		if tolerances[leaf] = strictTolerance; sizes[leaf].TotalCompressedSize <= room {
+			tolerances[leaf], room = looseTolerance, room-sizes[leaf].TotalCompressedSize
+		}
+	}
+	return tolerances
+}
+
+// A level is tried on a page's last sampleBytes, and kept for trialPages pages.
+const sampleBytes, trialPages = 48 << 10, 32
 
 // pageKind tells apart the pages of a chunk that hold different things.
 type pageKind struct {
@@ -25,38 +89,42 @@ type pageKind struct {
 	encoding format.Encoding
 }
 
-// compressor compresses one chunk's pages. With gzip, it takes the fastest level
-// that does nearly as well as the default.
+// compressor compresses one chunk's pages, at the fastest level that does nearly
+// as well as the default.
 type compressor struct {
-	codec, chosen compress.Codec
-	kind          pageKind
-	left          int // pages until the next trial
+	Compression
+	chosen int
+	kind   pageKind
+	left   int // pages until the next trial
 }
 
 func (c *compressor) encode(dst, page []byte, kind pageKind) (_ []byte, err error) {
-	if c.codec != &parquet.Gzip || len(page) < sampleBytes/4 {
-		return c.codec.Encode(dst, page)
-	}
-	if c.left == 0 || kind != c.kind {
-		if dst, err = c.choose(dst, page[max(0, len(page)-sampleBytes):]); err != nil {
+	all := levels[c.Codec]
+	switch {
+	case all == nil:
+		return parquet.LookupCompressionCodec(c.Codec).Encode(dst, page)
+	case c.left > 0 && kind == c.kind:
+		c.left--
+	case len(page) < 2*sampleBytes && kind.encoding == format.Plain, len(page) < sampleBytes/4:
+		return all[len(all)-1](dst, page) // a trial would cost more than it saves
+	default:
+		if dst, err = c.choose(all, dst, page[max(0, len(page)-sampleBytes):]); err != nil {
 			return nil, err
 		}
 		c.kind, c.left = kind, trialPages
 	}
-	c.left--
-	return c.chosen.Encode(dst[:0], page)
+	return all[c.chosen](dst[:0], page)
 }
 
-func (c *compressor) choose(scratch, sample []byte) (_ []byte, err error) {
-	if scratch, err = c.codec.Encode(scratch[:0], sample); err != nil {
+func (c *compressor) choose(all []level, scratch, sample []byte) (_ []byte, err error) {
+	if scratch, err = all[len(all)-1](scratch[:0], sample); err != nil {
 		return nil, err
 	}
-	limit := len(scratch) + len(scratch)/tolerance
-	for _, c.chosen = range fasterGzip {
-		if scratch, err = c.chosen.Encode(scratch[:0], sample); err != nil || len(scratch) <= limit {
-			return scratch, err
+	limit := int(float64(len(scratch)) * (1 + c.Tolerance))
+	for c.chosen = 0; c.chosen < len(all)-1; c.chosen++ {
+		if scratch, err = all[c.chosen](scratch[:0], sample); err != nil || len(scratch) <= limit {
+			break
 		}
 	}
-	c.chosen = c.codec
-	return scratch, nil
+	return scratch, err
 }

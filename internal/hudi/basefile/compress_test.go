@@ -14,8 +14,7 @@ import (
 
 func TestFasterGzipCostsLittleSpace(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	var c compressor
-	c.codec = &parquet.Gzip
+	c := compressor{Compression: Compression{format.Gzip, EvenTolerance}}
 	for n, page := range []struct {
 		value  func() string
 		faster bool
@@ -30,7 +29,7 @@ func TestFasterGzipCostsLittleSpace(t *testing.T) {
 		}
 		got, err := c.encode(nil, body, pageKind{encoding: format.Encoding(n)})
 		standard, _ := parquet.Gzip.Encode(nil, body)
-		if err != nil || len(got) > len(standard)*105/100 || page.faster && c.chosen == c.codec {
+		if err != nil || len(got) > len(standard)*105/100 || page.faster && c.chosen == len(levels[format.Gzip])-1 {
 			t.Fatalf("page %d: %d bytes by %+v, and %d by default; %v", n, len(got), c.chosen, len(standard), err)
 		}
 		r, err := gzip.NewReader(bytes.NewReader(got))

@@ -1,7 +1,11 @@
 package basefile
 
 import (
+	"bytes"
 	"math/bits"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/dredge/dredge/internal/column"
 )
@@ -9,8 +13,11 @@ import (
 // dictionary numbers a chunk's distinct values. It is built afresh, so that a
 // deleted row's values do not live on in the new file.
 type dictionary struct {
-	values  column.Values
-	indexOf map[string]int32
+	values column.Values
+	count  int
+	// slots is a hash table of indexes plus one, which is at most half full. A map
+	// would need a second copy of each value.
+	slots []int32
 	// remap caches, for the source's dictionary, each entry's index here plus
 	// one. Rows that were indexed already are then copied with no hashing.
 	source *column.Values
@@ -18,62 +25,82 @@ type dictionary struct {
 	seen   []bool
 }
 
+func zeros[T any](s []T, n int) []T { return append(s[:0], make([]T, n)...) }
+
 func (d *dictionary) reset(width int) {
 	d.values.Reset()
-	d.values.Width, d.indexOf, d.source = width, map[string]int32{}, nil
+	d.values.Width, d.count, d.slots, d.source = width, 0, zeros(d.slots, 1024), nil
+}
+
+// slot gives the value's slot, or the empty one that it would take.
+func (d *dictionary) slot(value []byte) *int32 {
+	for at := xxhash.Sum64(value); ; at++ {
+		if slot := &d.slots[at&uint64(len(d.slots)-1)]; *slot == 0 || bytes.Equal(d.values.At(int(*slot-1)), value) {
+			return slot
+		}
+	}
 }
 
 func (d *dictionary) index(value []byte) int32 {
-	i, ok := d.indexOf[string(value)]
-	if !ok {
-		i = int32(len(d.indexOf))
-		d.indexOf[string(value)] = i
-		d.values.Add(value)
+	slot := d.slot(value)
+	if *slot != 0 {
+		return *slot - 1
 	}
-	return i
+	d.values.Add(value)
+	d.count++
+	if *slot = int32(d.count); 2*d.count > len(d.slots) {
+		d.slots = zeros(d.slots, 4*len(d.slots))
+		for i := range d.count {
+			*d.slot(d.values.At(i)) = int32(i + 1)
+		}
+	}
+	return int32(d.count - 1)
 }
 
-func (d *dictionary) appendIndexes(dst []int32, s column.Span) []int32 {
-	v := s.Vector
+func (d *dictionary) appendIndexes(dst []int32, s *column.Span) []int32 {
+	v, first := s.Vector, len(dst)
+	dst = slices.Grow(dst, s.EndValue-s.FirstValue)[:first+s.EndValue-s.FirstValue]
+	added := dst[first:]
 	if v.Dictionary == nil {
-		for i := s.FirstValue; i < s.EndValue; i++ {
-			dst = append(dst, d.index(v.Values.At(i)))
+		for n := range added {
+			added[n] = d.index(v.Values.At(s.FirstValue + n))
 		}
 		return dst
 	}
 	if d.source != v.Dictionary {
-		d.source, d.remap = v.Dictionary, make([]int32, v.Dictionary.Len())
+		d.source, d.remap = v.Dictionary, zeros(d.remap, v.Dictionary.Len())
 	}
-	for _, i := range v.Indexes[s.FirstValue:s.EndValue] {
-		if d.remap[i] == 0 {
-			d.remap[i] = d.index(v.Dictionary.At(int(i))) + 1
+	remap := d.remap
+	for n, i := range v.Indexes[s.FirstValue:s.EndValue] {
+		if remap[i] == 0 {
+			remap[i] = d.index(v.Dictionary.At(int(i))) + 1
 		}
-		dst = append(dst, d.remap[i]-1)
+		added[n] = remap[i] - 1
 	}
 	return dst
 }
 
+func (d *dictionary) indexBits() int { return bits.Len(uint(d.count - 1)) }
+
 // pays reports whether the first page is smaller indexed than plain.
 func (d *dictionary) pays(indexes []int32) bool {
-	prefix := 0
-	if d.values.Width == 0 {
-		prefix = 4
-	}
 	plain := 0
 	for _, i := range indexes {
-		plain += prefix + len(d.values.At(int(i)))
+		plain += len(d.values.Plain(int(i), int(i)+1))
 	}
-	distinct := d.values.Len()
-	return len(d.values.Data)+prefix*distinct+len(indexes)*bits.Len(uint(distinct-1))/8 < plain
+	return len(d.values.Data)+len(indexes)*d.indexBits()/8 < plain
 }
 
 // eachDistinct visits each value that indexes name, once.
 func (d *dictionary) eachDistinct(indexes []int32, visit func([]byte)) {
-	d.seen = append(d.seen[:0], make([]bool, d.values.Len())...)
+	d.seen = zeros(d.seen, d.count)
+	seen := d.seen
 	for _, i := range indexes {
-		if !d.seen[i] {
-			d.seen[i] = true
-			visit(d.values.At(int(i)))
+		seen[i] = true
+	}
+	for i, named := range seen {
+		if named {
+			visit(d.values.At(i))
 		}
 	}
 }

@@ -17,7 +17,7 @@ type ChunkStats struct {
 
 // ChunkStats describes a leaf of the file's own schema.
 func (r *Reader) ChunkStats(group, leaf int) ChunkStats {
-	c := &r.file.Metadata().RowGroups[group].Columns[leaf].MetaData
+	c := &r.meta.RowGroups[group].Columns[leaf].MetaData
 	return ChunkStats{
 		Min: c.Statistics.MinValue, Max: c.Statistics.MaxValue, Values: c.NumValues, Nulls: c.Statistics.NullCount,
 		Size: c.TotalCompressedSize, UncompressedSize: c.TotalUncompressedSize,

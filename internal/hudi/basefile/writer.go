@@ -8,8 +8,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
@@ -41,11 +39,10 @@ type Writer struct {
 	out     *bufio.Writer
 	offset  int64
 	schema  *column.Schema
-	codec   compress.Codec
 	meta    format.FileMetaData
 	group   format.RowGroup // the one being written
 	indexes []pageIndex     // one per column chunk
-	chunk   Chunk
+	buffer  []byte
 }
 
 type pageIndex struct {
@@ -53,9 +50,9 @@ type pageIndex struct {
 	offsets format.OffsetIndex
 }
 
-// NewWriter starts a file. The codec must have passed CheckCodec.
-func NewWriter(out io.Writer, schema *column.Schema, codec format.CompressionCodec) *Writer {
-	w := &Writer{out: bufio.NewWriterSize(out, 1<<20), schema: schema, codec: parquet.LookupCompressionCodec(codec)}
+// NewWriter starts a file.
+func NewWriter(out io.Writer, schema *column.Schema) *Writer {
+	w := &Writer{out: bufio.NewWriterSize(out, 256<<10), schema: schema}
 	w.meta = format.FileMetaData{Version: 1, Schema: schema.Parquet(), CreatedBy: createdBy, RowGroups: []format.RowGroup{}}
 	for range schema.Leaves {
 		w.meta.ColumnOrders = append(w.meta.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
@@ -77,19 +74,11 @@ func (w *Writer) writeThrift(v any) (offset int64, length int32, err error) {
 	return offset, int32(len(data)), err
 }
 
-// WriteColumn writes the next column, whose rows fill must add to the chunk.
-// After the schema's last column, the next call starts a new row group.
-func (w *Writer) WriteColumn(fill func(*Chunk) error) error {
+// WriteChunk writes the next column, and frees the chunk. After the schema's last
+// column, the next call starts a new row group.
+func (w *Writer) WriteChunk(c *Chunk) error {
+	defer c.shelf.Close()
 	leaf := w.schema.Leaves[len(w.group.Columns)]
-	c := &w.chunk
-	c.reset(leaf, w.codec)
-	if err := fill(c); err != nil {
-		return err
-	}
-	dictionary, err := c.finish()
-	if err != nil {
-		return fmt.Errorf("column %s: %w", leaf.Name(), err)
-	}
 	if len(w.group.Columns) == 0 {
 		w.group.NumRows, w.group.FileOffset = c.rows, w.offset
 	} else if c.rows != w.group.NumRows {
@@ -97,15 +86,21 @@ func (w *Writer) WriteColumn(fill func(*Chunk) error) error {
 	}
 
 	start := w.offset
-	if len(dictionary) > 0 {
+	if len(c.dictionary) > 0 {
 		c.meta.DictionaryPageOffset = start
-		w.write(dictionary)
+		w.write(c.dictionary)
 	}
 	c.meta.DataPageOffset = w.offset
 	for i := range c.index.offsets.PageLocations {
 		c.index.offsets.PageLocations[i].Offset += w.offset
 	}
-	w.write(c.pages)
+	for _, piece := range c.pages {
+		data, err := c.shelf.Get(piece, &w.buffer)
+		if err != nil {
+			return err
+		}
+		w.write(data)
+	}
 	w.indexes = append(w.indexes, c.index)
 	w.group.Columns = append(w.group.Columns, format.ColumnChunk{FileOffset: start, MetaData: c.meta})
 	w.group.TotalByteSize += c.meta.TotalUncompressedSize

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"unique"
 )
 
 // Type is a block's type.
@@ -58,6 +59,8 @@ type Block struct {
 	Start, End int64
 
 	content *io.SectionReader
+	// schema keeps one copy of the text for all the blocks that repeat it.
+	schema unique.Handle[string]
 }
 
 // Instant is the instant that wrote the block.

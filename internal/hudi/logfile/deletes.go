@@ -32,6 +32,12 @@ const (
 // decimalScale is the scale of a delete's decimal value.
 const decimalScale = 15
 
+// Limits on one delete, far above any real one, so that a false length costs little.
+const (
+	maxDeleteBytes    = 1 << 20
+	maxOrderingValues = 1000
+)
+
 // Value is an ordering value. Its kind says which field holds it.
 type Value struct {
 	Kind  ValueKind
@@ -70,39 +76,89 @@ func checkDeleteVersion(content []byte) error {
 }
 
 // Deletes decodes the content of a delete block. The records point into it.
-func Deletes(content []byte) ([]DeleteRecord, error) {
-	if err := checkDeleteVersion(content); err != nil {
-		return nil, err
+func Deletes(content []byte) (records []DeleteRecord, err error) {
+	err = inMemory(content).EachDelete(func(r DeleteRecord) error {
+		records = append(records, r)
+		return nil
+	})
+	return records, err
+}
+
+// EachDelete visits the entries of a delete block. Each lasts for its visit.
+func (c *Content) EachDelete(visit func(DeleteRecord) error) error {
+	head, err := c.take(8)
+	if err == nil {
+		err = checkDeleteVersion(head)
 	}
-	payload, _, ok := cutSized(content[4:])
-	if !ok {
-		return nil, errShort
+	if err != nil {
+		return err
 	}
-	r := avrowire.NewReader(payload)
-	var records []DeleteRecord
-	for n := r.BlockCount(); n > 0; n = r.BlockCount() {
-		for ; n > 0 && r.Err() == nil; n-- {
-			if r.Branch(2) == 0 {
-				r.Fail(errors.New("a delete has no record key"))
+	if size := int64(binary.BigEndian.Uint32(head[4:])); size != c.left {
+		return fmt.Errorf("the deletes claim %d bytes, and the block has %d", size, c.left)
+	}
+	var count int64
+	var record DeleteRecord
+	readCount := func(r *avrowire.Reader) { count = r.BlockCountWithin(c.left) }
+	readRecord := func(r *avrowire.Reader) { record = readDelete(r) }
+	var r avrowire.Reader
+	for err = c.decode(&r, readCount); err == nil && count > 0; err = c.decode(&r, readCount) {
+		for range count {
+			if err := c.decode(&r, readRecord); err != nil {
+				return err
 			}
-			key := r.Bytes()
-			if r.Branch(2) == 1 {
-				r.Bytes() // the partition
+			if err := visit(record); err != nil {
+				return err
 			}
-			records = append(records, DeleteRecord{Key: key, Ordering: readValue(r)})
 		}
 	}
-	return records, r.End()
+	if err == nil && c.left > 0 {
+		err = fmt.Errorf("%d bytes follow the block's last delete", c.left)
+	}
+	return err
+}
+
+// decode reads an Avro value whose length shows only by reading it.
+func (c *Content) decode(r *avrowire.Reader, read func(*avrowire.Reader)) error {
+	for size := int64(1 << 10); ; size *= 32 {
+		p, err := c.peek(min(size, c.left))
+		if err != nil {
+			return err
+		}
+		r.Reset(p)
+		switch read(r); {
+		case r.Err() == nil:
+			c.skip(len(p) - len(r.Rest()))
+			return nil
+		case !errors.Is(r.Err(), avrowire.ErrShort) || size >= c.left:
+			return r.Err()
+		case size >= maxDeleteBytes:
+			return fmt.Errorf("a delete is longer than %d bytes", maxDeleteBytes)
+		}
+	}
+}
+
+func readDelete(r *avrowire.Reader) DeleteRecord {
+	if r.Branch(2) == 0 {
+		r.Fail(errors.New("a delete has no record key"))
+	}
+	key := r.Bytes()
+	if r.Branch(2) == 1 {
+		r.Bytes() // the partition
+	}
+	return DeleteRecord{Key: key, Ordering: readValue(r)}
 }
 
 func readValue(r *avrowire.Reader) Value {
 	if kind := readKind(r); kind != several {
 		return readScalar(r, kind)
 	}
-	var head Value
+	head := new(Value)
 	if r.Branch(2) == 1 {
-		last := &head
+		last, count := head, int64(0)
 		for n := r.BlockCount(); n > 0; n = r.BlockCount() {
+			if count += n; count > maxOrderingValues {
+				r.Fail(fmt.Errorf("a delete has more than %d ordering values", maxOrderingValues))
+			}
 			for ; n > 0 && r.Err() == nil; n-- {
 				last.Next = new(readScalar(r, readKind(r)))
 				last = last.Next
@@ -111,7 +167,7 @@ func readValue(r *avrowire.Reader) Value {
 	}
 	if head.Next == nil {
 		r.Fail(errors.New("a delete has an empty list of ordering values"))
-		return head
+		return Value{}
 	}
 	return *head.Next
 }

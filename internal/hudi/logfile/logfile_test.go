@@ -154,7 +154,9 @@ func FuzzLogFile(f *testing.F) {
 	f.Add(slices.Concat(data("1", "\x00\x00\x00\x03\x00\x00\x00\x01\x00\x00\x00\x01x"), AppendRollback(nil, "2", "1")))
 	f.Add(AppendBlock(nil, Delete, map[Key]string{InstantTime: "1"}, EncodeDeletes("p", []string{"k"})))
 	f.Fuzz(func(t *testing.T, file []byte) {
-		blocks, err := scan(file)
+		var blocks []*Block
+		var err error
+		frugal(t, len(file), func() { blocks, err = scan(file) })
 		end := int64(0)
 		for _, b := range blocks {
 			if b.Start != end || b.End <= b.Start {

@@ -2,37 +2,49 @@ package logfile
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 )
 
-var errShort = errors.New("the content ends early")
-
 // AvroRecords splits the content of an Avro data block into its records, each
 // a bare datum in the header's schema.
-func AvroRecords(content []byte) ([][]byte, error) {
-	if len(content) < 8 {
-		return nil, errShort
+func AvroRecords(content []byte) (records [][]byte, err error) {
+	err = inMemory(content).EachRecord(func(record []byte) error {
+		records = append(records, record)
+		return nil
+	})
+	return records, err
+}
+
+// EachRecord visits the records of an Avro data block. Each lasts for its visit.
+func (c *Content) EachRecord(visit func(record []byte) error) error {
+	head, err := c.take(8)
+	if err != nil {
+		return err
 	}
 	// Versions 1 to 3 of this block share a layout.
-	if version := binary.BigEndian.Uint32(content); version < 1 || version > contentVersion {
-		return nil, fmt.Errorf("version %d of the Avro data block is not supported", version)
+	if version := binary.BigEndian.Uint32(head); version < 1 || version > contentVersion {
+		return fmt.Errorf("version %d of the Avro data block is not supported", version)
 	}
-	count, rest := int64(binary.BigEndian.Uint32(content[4:])), content[8:]
-	if count > int64(len(rest)/4) {
-		return nil, errShort
+	count := int64(binary.BigEndian.Uint32(head[4:]))
+	if count > c.left/4 {
+		return fmt.Errorf("%w: %d bytes cannot hold %d records", errShort, c.left, count)
 	}
-	records := make([][]byte, count)
-	for n := range records {
-		var ok bool
-		if records[n], rest, ok = cutSized(rest); !ok {
-			return nil, errShort
+	for n := range count {
+		record, err := c.take(4)
+		if err == nil {
+			record, err = c.take(int64(binary.BigEndian.Uint32(record)))
+		}
+		if err != nil {
+			return fmt.Errorf("record %d: %w", n, err)
+		}
+		if err := visit(record); err != nil {
+			return err
 		}
 	}
-	if len(rest) > 0 {
-		return nil, fmt.Errorf("%d bytes follow the block's last record", len(rest))
+	if c.left > 0 {
+		return fmt.Errorf("%d bytes follow the block's last record", c.left)
 	}
-	return records, nil
+	return nil
 }
 
 // EncodeAvro is the reverse of AvroRecords.
@@ -43,12 +55,4 @@ func EncodeAvro(records [][]byte) []byte {
 		content = appendSized(content, record)
 	}
 	return content
-}
-
-func cutSized(p []byte) (value, rest []byte, ok bool) {
-	if len(p) < 4 || int64(binary.BigEndian.Uint32(p)) > int64(len(p)-4) {
-		return nil, nil, false
-	}
-	end := 4 + int(binary.BigEndian.Uint32(p))
-	return p[4:end:end], p[end:], true
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"unique"
 
 	"github.com/dredge/dredge/internal/storage"
 )
@@ -16,6 +17,8 @@ const (
 	windowSize = 64 << 10
 	// maxHeaderBytes bounds a header, which holds a schema and a bitmap of positions.
 	maxHeaderBytes = 256 << 20
+	// maxHeaderEntries is far above the number of keys that Hudi has.
+	maxHeaderEntries = 1000
 
 	leadSize     = int64(len(magic) + 8) // magic and size
 	minBlockSize = 4 + 4 + 4 + 8 + 4 + 8 // after the lead
@@ -137,9 +140,17 @@ func (s *scanner) parse(b *Block) error {
 		return fmt.Errorf("block type %d is not supported", b.Type)
 	}
 	b.Header = map[Key]string{}
-	for n := number(4); n > 0 && err == nil; n-- {
+	entries := number(4)
+	if entries > maxHeaderEntries {
+		return fmt.Errorf("the header claims %d entries", entries)
+	}
+	for ; entries > 0 && err == nil; entries-- {
 		key := Key(number(4))
 		b.Header[key] = string(next(number(4)))
+	}
+	if text, ok := b.Header[Schema]; ok {
+		b.schema = unique.Make(text)
+		b.Header[Schema] = b.schema.Value()
 	}
 	length := number(8)
 	if err == nil && (length < 0 || length > b.End-12-at) {

@@ -1,0 +1,85 @@
+package basefile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/dredge/dredge/internal/column"
+	"github.com/dredge/dredge/internal/readahead"
+)
+
+// Column reads one column of one row group, by pages or by runs of rows.
+type Column struct {
+	reshaper *column.Reshaper
+	pages    *pageReader
+	left     int         // rows in the pages that are not yet read
+	span     column.Span // the last that Next gave
+}
+
+// Column reads a leaf of schema, which must have passed Check against the
+// file's. The caller closes it.
+func (r *Reader) Column(group int, schema *column.Schema, leaf int) *Column {
+	reshaper, g := schema.Reshaper(r.Schema, leaf), &r.meta.RowGroups[group]
+	meta := &g.Columns[reshaper.Source].MetaData
+	// A chunk that is said to lie outside the file then ends early.
+	start := min(max(cmp.Or(meta.DictionaryPageOffset, meta.DataPageOffset), 0), r.file.Size())
+	size := min(max(meta.TotalCompressedSize, 0), r.file.Size()-start)
+	stream := readahead.New(1, io.NewSectionReader(r.file, start, size))
+	return &Column{
+		reshaper: reshaper, pages: newPageReader(stream, size, r.Schema.Leaves[reshaper.Source], meta.Codec),
+		left: int(g.NumRows), span: column.Span{Vector: &column.Vector{}},
+	}
+}
+
+// NextPage gives the next page, which has rows and lasts until the next call. The
+// column must have rows left.
+func (c *Column) NextPage() (*column.Vector, error) {
+	v, err := c.pages.next()
+	if errors.Is(err, errNoPage) {
+		return nil, fmt.Errorf("column %s ends %d rows early", c.pages.leaf.Name(), c.left)
+	}
+	if err == nil {
+		if c.left -= v.All().Rows; c.left < 0 {
+			return nil, fmt.Errorf("column %s has more rows than its row group", c.pages.leaf.Name())
+		}
+		v, err = c.reshaper.Reshape(v)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("column %s: %w", c.pages.leaf.Name(), err)
+	}
+	return v, nil
+}
+
+// Next gives between one row and rows rows. They last until the next call.
+func (c *Column) Next(rows int) (column.Span, error) {
+	if c.span.Last() {
+		v, err := c.NextPage()
+		if err != nil {
+			return column.Span{}, err
+		}
+		c.span = column.Span{Vector: v}
+	}
+	c.span = c.span.Next(rows)
+	return c.span, nil
+}
+
+// Read appends the next rows to v.
+func (c *Column) Read(v *column.Vector, rows int) error {
+	for rows > 0 {
+		span, err := c.Next(rows)
+		if err != nil {
+			return err
+		}
+		v.AddSpan(span)
+		rows -= span.Rows
+	}
+	return nil
+}
+
+// Close frees the column's buffers.
+func (c *Column) Close() {
+	c.pages.close()
+	c.pages = nil
+}

@@ -1,0 +1,69 @@
+package basefile
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/snappy"
+	"github.com/klauspost/compress/zstd"
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
+	"github.com/pierrec/lz4/v4"
+
+	"github.com/dredge/dredge/internal/gunzip"
+)
+
+// maxRatio is the most bytes that one compressed byte can stand for.
+var maxRatio = map[format.CompressionCodec]int{
+	format.Uncompressed: 1, format.Snappy: 32, format.Lz4Raw: 256, format.Gzip: 1032, format.Zstd: 1 << 15,
+}
+
+var (
+	zstdReader = sync.OnceValues(func() (*zstd.Decoder, error) {
+		return zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true))
+	})
+
+	errSize = errors.New("it does not have the size that its header gives")
+)
+
+// decompress gives a page's size bytes in dst, or a larger buffer. Unlike
+// parquet-go's codecs, it stops at that size.
+func decompress(codec format.CompressionCodec, dst, src []byte, size int) (_ []byte, err error) {
+	if ratio, known := maxRatio[codec]; size < 0 || known && size > ratio*len(src) {
+		return nil, fmt.Errorf("a page of %d bytes claims to hold %d", len(src), size)
+	}
+	// With some room to spare, decoders take faster paths.
+	dst = slices.Grow(dst[:0], size+512)[:size]
+	n := size
+	switch codec {
+	case format.Uncompressed:
+		copy(dst, src)
+		n = len(src)
+	case format.Gzip:
+		dst, err = gunzip.Decode(dst, src, size)
+	case format.Snappy:
+		if n, err = snappy.DecodedLen(src); n == size && err == nil {
+			dst, err = snappy.Decode(dst, src)
+		}
+	case format.Lz4Raw:
+		n, err = lz4.UncompressBlock(src, dst)
+	case format.Zstd:
+		var r *zstd.Decoder
+		if r, err = zstdReader(); err == nil {
+			dst, err = r.DecodeAll(src, dst[:0])
+			n = len(dst)
+		}
+	default:
+		dst, err = parquet.LookupCompressionCodec(codec).Decode(dst, src)
+		n = len(dst)
+	}
+	if err == nil && n != size {
+		err = errSize
+	}
+	if err != nil {
+		return nil, fmt.Errorf("a page in %s: %w", codec, err)
+	}
+	return dst, nil
+}

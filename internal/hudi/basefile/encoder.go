@@ -1,0 +1,290 @@
+package basefile
+
+import (
+	"fmt"
+	"hash/crc32"
+	"math"
+	"math/bits"
+	"slices"
+	"sync"
+
+	"github.com/parquet-go/parquet-go/encoding/rle"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/dredge/dredge/internal/column"
+	"github.com/dredge/dredge/internal/spill"
+)
+
+const (
+	// A page ends at either limit, as in Java's writer.
+	pageRows  = 20_000
+	pageBytes = 1 << 20
+	// runRows is the most rows added at once, so that pages end near their limits.
+	runRows = 256
+	// A page below both of these joins its neighbours rather than being copied, or
+	// small pages would pile up from one compaction to the next.
+	minCopiedRows, minCopiedBytes = pageRows / 8, pageBytes / 16
+)
+
+const dictionaryEncoding = format.PlainDictionary //nolint:staticcheck // what Java writes beside version 1 pages
+
+// Chunk is one column of one row group, in compressed version 1 pages.
+type Chunk struct {
+	rows       int64
+	meta       format.ColumnMetaData
+	index      pageIndex
+	dictionary []byte // its page, if it has one
+	shelf      *spill.Shelf
+	pages      []spill.Piece
+}
+
+// Encoder makes a chunk. It starts with a dictionary, and gives that up when it
+// does not pay.
+type Encoder struct {
+	chunk *Chunk
+	leaf  column.Leaf
+	codec compressor
+	err   error
+
+	// The page being filled. Its values are in indexes or in plain.
+	pageRows int
+	def, rep []byte
+	indexed  bool
+	indexes  []int32
+	plain    column.Values
+
+	dictionary  dictionary
+	indexedSeen bool // an indexed page is finished
+
+	size                      int64 // of the finished pages
+	pageBounds, chunkBounds   bounds
+	body, encoded, compressed []byte
+}
+
+var encoders = sync.Pool{New: func() any { return new(Encoder) }}
+
+// Encode makes a chunk of the rows that fill adds. Its pages wait in space.
+func Encode(leaf column.Leaf, how Compression, space *spill.Space, fill func(*Encoder) error) (*Chunk, error) {
+	c := &Chunk{shelf: space.NewShelf(), index: pageIndex{bounds: &format.ColumnIndex{}}, meta: format.ColumnMetaData{
+		Type: leaf.Physical, PathInSchema: leaf.Path, Codec: how.Codec, Encoding: []format.Encoding{format.RLE},
+	}}
+	e := encoders.Get().(*Encoder)
+	defer func() {
+		e.chunk, e.dictionary.source = nil, nil
+		encoders.Put(e)
+	}()
+	e.chunk, e.leaf, e.codec, e.err, e.size = c, leaf, compressor{Compression: how}, nil, 0
+	e.indexed, e.indexedSeen, e.plain.Width = leaf.Physical != format.Boolean, false, leaf.Width()
+	e.dictionary.reset(leaf.Width())
+	e.pageBounds, e.chunkBounds = newBounds(leaf.Type), newBounds(leaf.Type)
+	e.resetPage()
+	if err := fill(e); err != nil {
+		return nil, err
+	}
+	if e.finish(); e.err != nil {
+		return nil, fmt.Errorf("column %s: %w", leaf.Name(), e.err)
+	}
+	return c, nil
+}
+
+func (e *Encoder) resetPage() {
+	e.pageRows, e.def, e.rep, e.indexes = 0, e.def[:0], e.rep[:0], e.indexes[:0]
+	e.plain.Reset()
+	e.pageBounds.reset()
+}
+
+// Add appends rows. Errors surface when the column ends.
+func (e *Encoder) Add(s *column.Span) {
+	if s.Rows <= min(runRows, pageRows-e.pageRows) {
+		e.addRun(s)
+		return
+	}
+	run := column.Span{Vector: s.Vector, EndEntry: s.FirstEntry, EndValue: s.FirstValue}
+	for left := s.Rows; left > 0; left -= run.Rows {
+		run = run.Next(min(left, runRows, pageRows-e.pageRows))
+		e.addRun(&run)
+	}
+}
+
+func (e *Encoder) addRun(s *column.Span) {
+	e.pageRows += s.Rows
+	if e.def = append(e.def, s.Def()...); e.leaf.MaxRep > 0 {
+		e.rep = append(e.rep, s.Rep()...)
+	}
+	if e.indexed {
+		e.indexes = e.dictionary.appendIndexes(e.indexes, s)
+	} else {
+		e.plain.AddFrom(s)
+	}
+	full := e.indexed && len(e.dictionary.values.Data) >= pageBytes
+	if full || e.pageRows >= pageRows || len(e.plain.Data) >= pageBytes || len(e.def) >= pageBytes {
+		e.flush()
+		e.indexed = e.indexed && !full
+	}
+}
+
+// settled reports whether c's last page holds the new column's values as they
+// are, with no dictionary, and is not small.
+func (c *Column) settled() bool {
+	p := c.pages
+	return c.reshaper.Same() && p.standard && (p.vector.Values.Len() >= minCopiedRows || len(p.vector.Values.Data) >= minCopiedBytes)
+}
+
+// Follow takes note of c's last page. If its writer had no use for a dictionary at
+// the column's start, none is tried here.
+func (e *Encoder) Follow(c *Column) {
+	if e.chunk.rows == 0 && e.pageRows == 0 && c.settled() {
+		e.indexed = false
+	}
+}
+
+// AddPage appends page, which is all of c's last one. Where it can, it copies the
+// compressed bytes. Statistics still come from the values, never from the old file.
+//
+// A page of indexes is always written anew, as its dictionary is.
+func (e *Encoder) AddPage(c *Column, page *column.Span) {
+	if !c.settled() || c.pages.codec != e.chunk.meta.Codec {
+		e.Add(page)
+		return
+	}
+	e.flush()
+	e.indexed = false // readers expect no indexes after plain values
+	v := page.Vector
+	e.pageBounds.addAll(&v.Values)
+	e.addDataPage(c.pages.compressed, int(c.pages.header.UncompressedPageSize), format.Plain, page.Rows, len(v.Def), v.Values.Len())
+}
+
+func (e *Encoder) fail(err error) {
+	if e.err == nil {
+		e.err = err
+	}
+}
+
+// flush finishes the page being filled.
+func (e *Encoder) flush() {
+	if e.pageRows == 0 {
+		return
+	}
+	e.body = e.body[:0]
+	e.appendLevels(e.rep, e.leaf.MaxRep)
+	e.appendLevels(e.def, e.leaf.MaxDef)
+	if e.indexed && !e.indexedSeen && len(e.indexes) > 0 && !e.dictionary.pays(e.indexes) {
+		for _, i := range e.indexes {
+			e.plain.Add(e.dictionary.values.At(int(i)))
+		}
+		e.indexed, e.indexes = false, e.indexes[:0]
+	}
+	encoding, values := format.Plain, len(e.indexes)
+	if values > 0 {
+		encoding, e.indexedSeen = dictionaryEncoding, true
+		e.dictionary.eachDistinct(e.indexes, e.pageBounds.add)
+		var err error
+		width := e.dictionary.indexBits()
+		e.encoded, err = (&rle.Encoding{BitWidth: width}).EncodeInt32(e.encoded, e.indexes)
+		e.fail(err)
+		e.body = append(append(e.body, byte(width)), e.encoded...)
+	} else {
+		values = e.plain.Len()
+		e.pageBounds.addAll(&e.plain)
+		e.appendValues()
+	}
+	e.addDataPage(e.compress(e.body, pageKind{format.DataPage, encoding}), len(e.body), encoding, e.pageRows, len(e.def), values)
+}
+
+func (e *Encoder) appendLevels(levels []byte, maxLevel byte) {
+	if maxLevel == 0 {
+		return
+	}
+	var err error
+	e.encoded, err = (&rle.Encoding{BitWidth: bits.Len8(maxLevel)}).EncodeLevels(e.encoded, levels)
+	e.fail(err)
+	e.body = appendSized(e.body, e.encoded)
+}
+
+func (e *Encoder) appendValues() {
+	if e.leaf.Physical != format.Boolean {
+		e.body = append(e.body, e.plain.Data...)
+		return
+	}
+	for eight := range slices.Chunk(e.plain.Data, 8) {
+		var packed byte
+		for i, b := range eight {
+			packed |= b << i
+		}
+		e.body = append(e.body, packed)
+	}
+}
+
+func (e *Encoder) compress(body []byte, kind pageKind) []byte {
+	var err error
+	e.compressed, err = e.codec.encode(e.compressed[:0], body, kind)
+	e.fail(err)
+	return e.compressed
+}
+
+// addDataPage adds a page whose bounds are in e.pageBounds, and starts the next.
+func (e *Encoder) addDataPage(compressed []byte, size int, encoding format.Encoding, rows, entries, values int) {
+	c, nulls := e.chunk, int64(entries-values)
+	head := e.header(compressed, size, encoding, format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(format.DataPageHeader{
+		NumValues: int32(entries), Encoding: encoding, DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
+		Statistics: format.Statistics{NullCount: nulls},
+	})})
+	for _, part := range [][]byte{head, compressed} {
+		piece, err := c.shelf.Put(part)
+		e.fail(err)
+		c.pages = append(c.pages, piece)
+	}
+	whole := len(head) + len(compressed)
+	c.index.offsets.PageLocations = append(c.index.offsets.PageLocations,
+		format.PageLocation{Offset: e.size, CompressedPageSize: int32(whole), FirstRowIndex: c.rows})
+	c.index.addPage(&e.pageBounds, nulls)
+	e.chunkBounds.merge(&e.pageBounds)
+	e.size += int64(whole)
+	c.rows += int64(rows)
+	c.meta.NumValues += int64(entries)
+	c.meta.Statistics.NullCount += nulls
+	e.resetPage()
+}
+
+// header completes and encodes a page's header, and counts the page.
+func (e *Encoder) header(compressed []byte, size int, encoding format.Encoding, header format.PageHeader) []byte {
+	if max(size, len(compressed)) > math.MaxInt32 {
+		e.fail(fmt.Errorf("a page of %d bytes exceeds Parquet's limit of 2 GiB", size))
+	}
+	header.UncompressedPageSize, header.CompressedPageSize = int32(size), int32(len(compressed))
+	header.CRC = int32(crc32.ChecksumIEEE(compressed))
+	head, err := thrift.Marshal(new(thrift.CompactProtocol), &header)
+	e.fail(err)
+	meta := &e.chunk.meta
+	meta.TotalUncompressedSize += int64(len(head) + size)
+	meta.TotalCompressedSize += int64(len(head) + len(compressed))
+
+	// Readers filter by the dictionary only if these say that every page uses it.
+	if !slices.Contains(meta.Encoding, encoding) {
+		meta.Encoding = append(meta.Encoding, encoding)
+	}
+	stats := &meta.EncodingStats
+	i := slices.IndexFunc(*stats, func(s format.PageEncodingStats) bool { return s.PageType == header.Type && s.Encoding == encoding })
+	if i < 0 {
+		i, *stats = len(*stats), append(*stats, format.PageEncodingStats{PageType: header.Type, Encoding: encoding})
+	}
+	(*stats)[i].Count++
+	return head
+}
+
+func (e *Encoder) finish() {
+	e.flush()
+	if stats := &e.chunk.meta.Statistics; e.chunkBounds.set && e.chunkBounds.longest() <= maxFooterBound {
+		stats.MinValue, stats.MaxValue = e.chunkBounds.copies()
+	}
+	if !e.indexedSeen {
+		return
+	}
+	values := e.dictionary.values.Data
+	compressed := e.compress(values, pageKind{format.DictionaryPage, dictionaryEncoding})
+	e.chunk.dictionary = append(e.header(compressed, len(values), dictionaryEncoding, format.PageHeader{
+		Type:                 format.DictionaryPage,
+		DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(e.dictionary.count), Encoding: dictionaryEncoding}),
+	}), compressed...)
+}

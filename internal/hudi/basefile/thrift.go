@@ -1,0 +1,57 @@
+package basefile
+
+import (
+	"fmt"
+
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+)
+
+// decodeThrift reads a struct from the start of data, into which it then points.
+func decodeThrift(data []byte, v any) (used int, err error) {
+	protocol := new(thrift.CompactProtocol)
+	// The decoder trusts the lengths of lists and the depth of nesting.
+	if err := skipThrift(protocol.NewReaderFromBytes(data), thrift.STRUCT, 0); err != nil {
+		return 0, err
+	}
+	r := protocol.NewReaderFromBytes(data)
+	err = thrift.NewDecoder(r).Decode(v)
+	return r.BytesRead(), err
+}
+
+// maxThriftDepth is several times that of Parquet's structures.
+const maxThriftDepth = 32
+
+func skipThrift(r thrift.Reader, t thrift.Type, depth int) (err error) {
+	if depth > maxThriftDepth {
+		return fmt.Errorf("it is nested more than %d deep", maxThriftDepth)
+	}
+	switch t {
+	case thrift.TRUE, thrift.FALSE, thrift.I8:
+		_, err = r.ReadInt8()
+	case thrift.I16, thrift.I32, thrift.I64:
+		_, err = r.ReadInt64()
+	case thrift.DOUBLE:
+		_, err = r.ReadFloat64()
+	case thrift.BINARY:
+		_, err = r.ReadBytes()
+	case thrift.LIST, thrift.SET:
+		var list thrift.List
+		list, err = r.ReadList()
+		for n := list.Size; n > 0 && err == nil; n-- {
+			err = skipThrift(r, list.Type, depth+1)
+		}
+	case thrift.STRUCT:
+		for err == nil {
+			var field thrift.Field
+			if field, err = r.ReadField(); err != nil || field.Type == thrift.STOP {
+				break
+			}
+			if field.Type != thrift.TRUE && field.Type != thrift.FALSE { // its header holds it
+				err = skipThrift(r, field.Type, depth+1)
+			}
+		}
+	default:
+		err = fmt.Errorf("it has the Thrift type %d, which Parquet does not use", t)
+	}
+	return err
+}
