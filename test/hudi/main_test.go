@@ -46,6 +46,7 @@ func TestHudi(t *testing.T) {
 				t.Run("metadata services", func(t *testing.T) { testMetadataServices(t, s) })
 			}
 			if *long {
+				t.Run("pages", func(t *testing.T) { testPages(t, s) })
 				t.Run("sequences", func(t *testing.T) { testSequences(t, s) })
 				t.Run("live", func(t *testing.T) { testLive(t, s) })
 			}
