@@ -27,6 +27,7 @@ const kafkaSettings = `process.roles=broker,controller
 node.id=1
 controller.quorum.voters=1@%[1]s
 controller.listener.names=CONTROLLER
+listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL
 listeners=CONTROLLER://%[1]s,PLAINTEXT://%[2]s,SASL_SSL://%[3]s
 log.dirs=%[4]s/data
 offsets.topic.replication.factor=1
