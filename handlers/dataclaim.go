@@ -81,12 +81,12 @@ func (h *Handler) judgePlan(ctx context.Context, t *table.Table, i timeline.Inst
 	return judge(Report{}, err)
 }
 
-func (h *Handler) dataInputs(ctx context.Context, t *table.Table, c *dataClaim) (*compaction.Compactor, []compaction.Input, error) {
-	compactor, err := h.compactor(ctx, t)
-	if err != nil {
-		return nil, nil, err
-	}
-	inputs, err := c.survey.Planned(ctx, compactor, c.Instant, c.plan)
+func (h *Handler) dataInputs(ctx context.Context, t *table.Table, c *dataClaim) (compactor *compaction.Compactor, inputs []compaction.Input, _ error) {
+	err := h.withCompactor(ctx, t, func(made *compaction.Compactor) (err error) {
+		compactor = made
+		inputs, err = c.survey.Planned(ctx, compactor, c.Instant, c.plan)
+		return err
+	})
 	return compactor, inputs, err
 }
 

@@ -18,7 +18,7 @@ import (
 // finishOldClaims tidies up after the plans that have ended while no handler
 // was there to see it, and those that a process completed again after a pause.
 func (h *Handler) finishOldClaims(ctx context.Context, t *table.Table, report *Report) error {
-	claims, err := t.Store.List(ctx, claimDir)
+	claims, err := h.listOwn(ctx, claimDir)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,10 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/dredge/dredge/config"
 	"github.com/dredge/dredge/internal/compaction"
@@ -29,11 +32,14 @@ func (h *Handler) scheduleData(ctx context.Context, t *table.Table, req Request,
 	}
 	return telemetry.Span(ctx, "plan", func(ctx context.Context) error {
 		return h.locked(ctx, nil, func(ctx context.Context, t *hold) error {
+			var m *mdt.Table
+			var opening errgroup.Group
+			opening.Go(func() (err error) { m, err = mdt.Open(ctx, t.Table); return err })
 			inputs, skipped, err := h.dueData(ctx, t.Table, req, survey, report)
-			if err != nil || len(inputs) == 0 {
+			if err = cmp.Or(err, opening.Wait()); err != nil || len(inputs) == 0 {
 				return err
 			}
-			instant, err := planTime(ctx, t, table.Slices(inputs))
+			instant, err := planTime(ctx, t, m, table.Slices(inputs))
 			if err != nil {
 				return err
 			}
@@ -63,11 +69,12 @@ func (h *Handler) dueData(ctx context.Context, t *table.Table, req Request, surv
 		report.note("%s", why)
 		return nil, nil, nil
 	}
-	c, err := h.compactor(ctx, t)
-	if err != nil {
-		return nil, nil, err
-	}
-	inputs, skipped, err := survey.Due(ctx, c, h.now(t))
+	var inputs []compaction.Input
+	var skipped []string
+	err := h.withCompactor(ctx, t, func(c *compaction.Compactor) (err error) {
+		inputs, skipped, err = survey.Due(ctx, c, h.now(t))
+		return err
+	})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -78,16 +85,20 @@ func (h *Handler) dueData(ctx context.Context, t *table.Table, req Request, surv
 	return inputs, skipped, h.checkPendingWrites(ctx, t, "")
 }
 
-// compactor refuses whatever would stop a compaction at its commit.
-func (h *Handler) compactor(ctx context.Context, t *table.Table) (*compaction.Compactor, error) {
+// withCompactor runs read, and meanwhile refuses whatever would stop a compaction at
+// its commit.
+func (h *Handler) withCompactor(ctx context.Context, t *table.Table, read func(*compaction.Compactor) error) error {
 	c, err := compaction.New(ctx, t, h.cfg.Settings)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if _, err := t.Clock(h.cfg.Settings.Timezone); err != nil {
-		return nil, err
+		return err
 	}
-	return c, mdt.Check(ctx, t)
+	var checking errgroup.Group
+	checking.Go(func() error { return mdt.Check(ctx, t) })
+	err = read(c)
+	return cmp.Or(checking.Wait(), err)
 }
 
 // checkPendingWrites blocks the plan at instant, or with "" a new one, on the

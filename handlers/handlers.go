@@ -66,6 +66,8 @@ type Handler struct {
 	// named has the scope of the plan that a request names, which a rollback removes.
 	named   Request
 	checked timeline.Checked
+	// own is the latest listing of storage.OwnDir.
+	own []storage.Entry
 	// The last clean of each scope that found nothing to delete.
 	cleaned map[Scope]*clean.Memory
 	// The lengths of this step's holds of the table's lock, and of its waits for it.
@@ -105,6 +107,7 @@ func (h *Handler) Step(ctx context.Context, req Request) (report Report, err err
 			return report, nil
 		}
 	}
+	ctx = timeline.Remember(ctx)
 	h.listen(true)
 	defer func() {
 		report.LockHolds, report.LockWaits, h.holds, h.waits = h.holds, h.waits, nil, nil

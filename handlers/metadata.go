@@ -241,7 +241,7 @@ func (h *Handler) closeMetadata(ctx context.Context) {
 
 // dropUnusedStage removes what a job that was given up has left.
 func (h *Handler) dropUnusedStage(ctx context.Context, req Request, report *Report) error {
-	staged, err := h.cfg.Store.List(ctx, mdt.StageDir)
+	staged, err := h.listOwn(ctx, mdt.StageDir)
 	if len(staged) == 0 || req.DryRun {
 		return err
 	}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
+	"slices"
 	"sync"
 
 	"github.com/dredge/dredge/internal/control"
@@ -23,7 +25,12 @@ func (h *Handler) openObeying(ctx context.Context, req Request, report *Report) 
 	var opening sync.WaitGroup
 	var openErr error
 	opening.Go(func() { t, openErr = h.open(ctx) })
-	order, why, err := control.Read(ctx, h.cfg.Store)
+	var order control.Order
+	var why string
+	var err error
+	if h.own, err = h.cfg.Store.List(ctx, storage.OwnDir); err == nil {
+		order, why, err = control.Among(ctx, h.cfg.Store, h.own)
+	}
 	opening.Wait()
 	switch {
 	case err != nil:
@@ -42,6 +49,15 @@ func (h *Handler) openObeying(ctx context.Context, req Request, report *Report) 
 		report.order, err = err, nil
 	}
 	return t, req, cmp.Or(err, openErr)
+}
+
+// listOwn lists one of dredge's folders. Most steps need no request for that, having
+// seen that it does not exist.
+func (h *Handler) listOwn(ctx context.Context, dir string) ([]storage.Entry, error) {
+	if !slices.ContainsFunc(h.own, func(e storage.Entry) bool { return e.Name == path.Base(dir) }) {
+		return nil, nil
+	}
+	return h.cfg.Store.List(ctx, dir)
 }
 
 func paused(how string) verdict {

@@ -14,7 +14,7 @@ import (
 // planTime chooses a new plan's instant. A writer that checks for conflicts can fail
 // on a plan that is later than its own instant, which it takes some time before it
 // shows on the timeline. So beside writers, the plan takes the earliest time that is free.
-func planTime(ctx context.Context, t *hold, planned []table.Slice) (string, error) {
+func planTime(ctx context.Context, t *hold, m *mdt.Table, planned []table.Slice) (string, error) {
 	if t.Version < 8 {
 		return timeline.AddTime(t.newest, time.Millisecond)
 	}
@@ -22,9 +22,7 @@ func planTime(ctx context.Context, t *hold, planned []table.Slice) (string, erro
 		return t.Now(ctx)
 	}
 	instants := t.Timeline.Instants
-	if m, err := mdt.Open(ctx, t.Table); err != nil {
-		return "", err
-	} else if m != nil {
+	if m != nil {
 		instants = slices.Concat(instants, m.Timeline.Instants)
 	}
 	at, err := planFloor(ctx, t.Table, planned)

@@ -19,6 +19,7 @@ import (
 	"github.com/dredge/dredge/internal/hudi/timeline"
 	"github.com/dredge/dredge/internal/memory"
 	"github.com/dredge/dredge/internal/merge"
+	"github.com/dredge/dredge/internal/parallel"
 	"github.com/dredge/dredge/internal/storage"
 )
 
@@ -126,7 +127,7 @@ type Result struct {
 // Results checks the outputs of inputs. It gives the inputs whose output is
 // absent or was made from other data as redo, and deletes those outputs.
 func (c *Compactor) Results(ctx context.Context, a Attempt, inputs []Input) (results []Result, redo []Input, err error) {
-	found, err := parallel(ctx, inputs, func(ctx context.Context, in Input) (*Result, error) { return c.result(ctx, a, in) })
+	found, err := parallel.Map(ctx, parallelReads, inputs, func(ctx context.Context, in Input) (*Result, error) { return c.result(ctx, a, in) })
 	for n, r := range found {
 		if r == nil {
 			redo = append(redo, inputs[n])

@@ -9,13 +9,12 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/hudi/logfile"
 	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/hudi/timeline"
 	"github.com/dredge/dredge/internal/mdt"
+	"github.com/dredge/dredge/internal/parallel"
 	"github.com/dredge/dredge/internal/storage"
 )
 
@@ -137,7 +136,7 @@ func (s *Survey) readCommits(ctx context.Context, t *table.Table) error {
 }
 
 func (s *Survey) groups(ctx context.Context, t *table.Table, view *table.View, partitions []string) (map[string][]table.Group, error) {
-	listings, err := parallel(ctx, partitions, t.Store.List)
+	listings, err := parallel.Map(ctx, parallelReads, partitions, t.Store.List)
 	if err != nil {
 		return nil, err
 	}
@@ -153,7 +152,7 @@ func (s *Survey) groups(ctx context.Context, t *table.Table, view *table.View, p
 }
 
 func (s *Survey) check(ctx context.Context, c *Compactor, chosen []table.Slice) ([]Input, error) {
-	inputs, err := parallel(ctx, chosen, func(ctx context.Context, slice table.Slice) (Input, error) {
+	inputs, err := parallel.Map(ctx, parallelReads, chosen, func(ctx context.Context, slice table.Slice) (Input, error) {
 		if f, ok := s.checked[s.key(c, slice)]; ok {
 			return Input{slice, f}, nil
 		}
@@ -211,18 +210,4 @@ func checkLogOnly(ctx context.Context, t *table.Table, slice table.Slice) (err e
 			path.Join(slice.Partition, slice.FileID))
 	}
 	return err
-}
-
-// parallel maps items through read, in order.
-func parallel[In, Out any](ctx context.Context, items []In, read func(context.Context, In) (Out, error)) ([]Out, error) {
-	results := make([]Out, len(items))
-	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(parallelReads)
-	for n, item := range items {
-		g.Go(func() (err error) {
-			results[n], err = read(ctx, item)
-			return err
-		})
-	}
-	return results, g.Wait()
 }

@@ -31,6 +31,14 @@ func (o Order) file() string { return path.Join(storage.OwnDir, string(o)) }
 // Read gives the strongest order on a table, with the reason that was given.
 func Read(ctx context.Context, table *storage.Store) (Order, string, error) {
 	entries, err := table.List(ctx, storage.OwnDir)
+	if err != nil {
+		return None, "", err
+	}
+	return Among(ctx, table, entries)
+}
+
+// Among is Read for a caller that has listed storage.OwnDir.
+func Among(ctx context.Context, table *storage.Store, entries []storage.Entry) (Order, string, error) {
 	present := map[Order]bool{}
 	for _, e := range entries {
 		present[Order(e.Name)] = true
@@ -42,7 +50,7 @@ func Read(ctx context.Context, table *storage.Store) (Order, string, error) {
 			}
 		}
 	}
-	return None, "", err
+	return None, "", nil
 }
 
 // Give adds an order.

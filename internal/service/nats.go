@@ -1,12 +1,15 @@
 package service
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"regexp"
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v4"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -98,6 +101,23 @@ func (p *natsPool) close() {
 		_ = js.Conn().FlushTimeout(2 * time.Second) // tasks handed back move on sooner if this works
 		js.Conn().Close()
 	}
+}
+
+// outlastElections repeats a set-up for up to a minute while the cluster gives no
+// answer. It gives none without a leader, nor to some of the replicas that create one
+// stream at once.
+func outlastElections(ctx context.Context, log *slog.Logger, setUp func() error) error {
+	const noLeader = 10008
+	return backoff.RetryNotify(func() error {
+		err := setUp()
+		api, _ := errors.AsType[*jetstream.APIError](err)
+		if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrTimeout) || api != nil && api.ErrorCode == noLeader {
+			return err
+		}
+		return backoff.Permanent(err)
+	}, backoff.WithContext(backoff.NewExponentialBackOff(backoff.WithMaxElapsedTime(time.Minute)), ctx), func(err error, _ time.Duration) {
+		log.Warn("NATS does not answer yet", "error", err)
+	})
 }
 
 var credentials = regexp.MustCompile(`(\w+://)?[^\s,"]*@`)

@@ -212,14 +212,16 @@ func (s *Service) openNATS() (_ locks, err error) {
 	if s.js, err = l.pool.connect(l.server); err != nil {
 		return l, err
 	}
-	lease, err := natskv.Prepare(s.ctx, s.js, s.cfg.Lease, first)
-	if err != nil {
-		return l, err
-	}
-	if lease != s.cfg.Lease {
+	var lease time.Duration
+	err = outlastElections(s.ctx, s.cfg.Log, func() (err error) {
+		if lease, err = natskv.Prepare(s.ctx, s.js, s.cfg.Lease, first); err == nil {
+			s.Bus, err = natsjs.New(s.ctx, s.js, s.cfg.Log)
+		}
+		return err
+	})
+	if err == nil && lease != s.cfg.Lease {
 		s.cfg.Log.Warn("locks in NATS keep the lease that their bucket was created with", "bucket_lease", lease, "lease", s.cfg.Lease)
 	}
-	s.Bus, err = natsjs.New(s.ctx, s.js, s.cfg.Log)
 	return l, err
 }
 

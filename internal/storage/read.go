@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"sync"
+	"weak"
 
 	"github.com/dredge/dredge/internal/fault"
 )
@@ -32,14 +34,21 @@ func (s *Store) readHead(ctx context.Context, key string, limit int64) (data []b
 	return nil, "", err
 }
 
-// File reads ranges of a file whose size is known. Each ReadAt is one storage
+// File reads ranges of a file whose size is known. Each ReadAt is at most one storage
 // request. On an object store, all of them read the version that the first one did.
 type File struct {
 	ctx  context.Context
 	name string
 	size int64
 	download
+
+	// whole is the content of a small file. It is weak, since a thousand files may be open.
+	fetching sync.Mutex
+	whole    weak.Pointer[[]byte]
 }
+
+// smallFile is the size up to which a whole object costs no more than a range of it.
+const smallFile = 64 << 10
 
 // File gives ranged access to a file of the given size, for as long as ctx lives.
 func (s *Store) File(ctx context.Context, name string, size int64) *File {
@@ -67,7 +76,21 @@ func (f *File) read(p []byte, off int64) error {
 	if _, err := f.store.key(f.name); err != nil {
 		return err
 	}
-	return f.part(f.ctx, p, off)
+	if f.store.remote == nil || f.size > smallFile || off < 0 {
+		return f.part(f.ctx, p, off)
+	}
+	f.fetching.Lock()
+	defer f.fetching.Unlock()
+	whole := f.whole.Value()
+	if whole == nil {
+		whole = new(make([]byte, f.size))
+		if err := f.part(f.ctx, *whole, 0); err != nil {
+			return err
+		}
+		f.whole = weak.Make(whole)
+	}
+	copy(p, (*whole)[off:])
+	return nil
 }
 
 // ReadError lets a parser tell a failed read, which may pass, from bad bytes.

@@ -38,8 +38,8 @@ func TestTracesAreSentOnlyWhenAskedFor(t *testing.T) {
 		"TRACES_EXPORTER=zipkin":                               "error",
 	} {
 		setOnly(t, variables)
-		if wanted, err := tracesWanted(); wanted != (want == "on") || (err != nil) != (want == "error") {
-			t.Errorf("with %q: got %v, %v; want %s", variables, wanted, err, want)
+		if on, err := wanted("TRACES"); on != (want == "on") || (err != nil) != (want == "error") {
+			t.Errorf("with %q: got %v, %v; want %s", variables, on, err, want)
 		}
 	}
 }

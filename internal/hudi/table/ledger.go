@@ -10,6 +10,7 @@ import (
 	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/hudi/logfile"
 	"github.com/dredge/dredge/internal/hudi/timeline"
+	"github.com/dredge/dredge/internal/parallel"
 	"github.com/dredge/dredge/internal/storage"
 )
 
@@ -71,26 +72,30 @@ func (l *Ledger) Update(ctx context.Context, tl *timeline.Timeline) error {
 	if l.commits == nil {
 		l.commits = map[string]timeline.Instant{}
 	}
-	for _, i := range tl.Commits() {
-		if _, seen := l.commits[i.Time]; seen {
-			continue
-		}
-		commit, err := tl.ReadCommit(ctx, i)
+	unseen := slices.DeleteFunc(tl.Commits(), func(i timeline.Instant) bool { _, seen := l.commits[i.Time]; return seen })
+	for some := range slices.Chunk(unseen, timeline.ReadsAtOnce) {
+		commits, err := parallel.Map(ctx, len(some), some, tl.ReadCommit)
 		if err != nil {
 			return err
 		}
-		for partition, stats := range commit.Stats {
-			for _, stat := range stats {
-				r := l.record(partition, path.Base(stat.Path), stat.FileSize)
-				r.at = max(r.at, i.Time, i.CompletedAt)
-				if stat.LogOffset != nil && stat.WriteBytes > 0 {
-					r.ranges = append(r.ranges, byteRange{i.Time, *stat.LogOffset, *stat.LogOffset + stat.WriteBytes})
-				}
-			}
+		for n, commit := range commits {
+			l.add(some[n], commit)
 		}
-		l.commits[i.Time] = i
 	}
 	return nil
+}
+
+func (l *Ledger) add(i timeline.Instant, commit *timeline.Commit) {
+	for partition, stats := range commit.Stats {
+		for _, stat := range stats {
+			r := l.record(partition, path.Base(stat.Path), stat.FileSize)
+			r.at = max(r.at, i.Time, i.CompletedAt)
+			if stat.LogOffset != nil && stat.WriteBytes > 0 {
+				r.ranges = append(r.ranges, byteRange{i.Time, *stat.LogOffset, *stat.LogOffset + stat.WriteBytes})
+			}
+		}
+	}
+	l.commits[i.Time] = i
 }
 
 // ForgetBefore drops the files of a partition whose commits completed before a time.

@@ -3,8 +3,10 @@ package table
 import (
 	"context"
 	"path"
+	"slices"
 
 	"github.com/dredge/dredge/internal/hudi/logfile"
+	"github.com/dredge/dredge/internal/parallel"
 )
 
 // BaseBytes is the size of the slice's base file, or 0 without one.
@@ -36,14 +38,13 @@ func (s Slice) MiB() (read, written int64) {
 // ScanLogs finds all the blocks of a slice's logs, in file order. Their content
 // can be read for as long as ctx lives.
 func (t *Table) ScanLogs(ctx context.Context, s Slice) ([]*logfile.Block, error) {
-	var all []*logfile.Block
-	for _, f := range s.Logs {
+	const connections = 6
+	blocks, err := parallel.Map(ctx, connections, s.Logs, func(ctx context.Context, f LogFile) ([]*logfile.Block, error) {
 		name := path.Join(s.Partition, f.Name())
-		blocks, err := logfile.Scan(name, t.Store.File(ctx, name, f.Size), f.Size)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, blocks...)
+		return logfile.Scan(name, t.Store.File(ctx, name, f.Size), f.Size)
+	})
+	if err != nil {
+		return nil, err
 	}
-	return all, nil
+	return slices.Concat(blocks...), nil
 }

@@ -5,7 +5,12 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+
+	"github.com/dredge/dredge/internal/parallel"
 )
+
+// ReadsAtOnce is how many instant files to read side by side. Each can have megabytes.
+const ReadsAtOnce = 4
 
 // Checked remembers the instants whose files have been found whole. The zero
 // value is ready to use.
@@ -16,16 +21,20 @@ type Checked struct{ whole map[Instant]bool }
 func (c *Checked) Check(ctx context.Context, t *Timeline) error {
 	whole := make(map[Instant]bool, len(t.Instants))
 	for _, i := range t.Instants {
-		if !c.whole[i] {
-			// An archival may have removed the file since the listing.
-			if err := t.checkFile(ctx, i); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-		}
 		whole[i] = true
 	}
-	c.whole = whole
-	return nil
+	unseen := t.Filter(func(i Instant) bool { return !c.whole[i] })
+	_, err := parallel.Map(ctx, ReadsAtOnce, unseen, func(ctx context.Context, i Instant) (none struct{}, _ error) {
+		// An archival may have removed the file since the listing.
+		if err := t.checkFile(ctx, i); !errors.Is(err, fs.ErrNotExist) {
+			return none, err
+		}
+		return none, nil
+	})
+	if err == nil {
+		c.whole = whole
+	}
+	return err
 }
 
 func (t *Timeline) checkFile(ctx context.Context, i Instant) error {

@@ -203,11 +203,6 @@ func (t *Timeline) Newest() string {
 	return newest
 }
 
-// Read gives the content of the file for i's state.
-func (t *Timeline) Read(ctx context.Context, i Instant) ([]byte, error) {
-	return t.store.Read(ctx, i.FileName())
-}
-
 // Write creates the file for i's state. It fails with fs.ErrExist if the file
 // exists, which excludes no Java process: only the table's lock does.
 func (t *Timeline) Write(ctx context.Context, i Instant, content []byte) error {
