@@ -1,9 +1,6 @@
 package main
 
 import (
-	"os"
-	"strings"
-
 	"github.com/spf13/pflag"
 
 	"github.com/dredge/dredge/config"
@@ -12,9 +9,6 @@ import (
 
 // defaultNATS is where serve's embedded server listens, and so where run looks.
 const defaultNATS = "127.0.0.1:4222"
-
-// secret reads a variable that has no flag, since every user of a machine can see those.
-func secret(name string) string { return strings.TrimSpace(os.Getenv(variable(name))) }
 
 // natsFlags say how to reach NATS.
 type natsFlags config.NATS

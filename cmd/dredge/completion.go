@@ -10,16 +10,6 @@ import (
 	"github.com/dredge/dredge/internal/tablekey"
 )
 
-// flagChoices holds the values of the flags that take only a few. A test keeps
-// them equal to what the commands accept.
-var flagChoices = map[string][]string{
-	"mode":       {"schedule-and-execute", "schedule", "execute"},
-	"scope":      {"all", "data", "metadata"},
-	"services":   {"all", "compaction", "logcompaction", "clean", "archive"},
-	"roles":      {"consumer", "compactor", "syncer"},
-	"kafka-sasl": {"plain", "scram-sha-256", "scram-sha-512"},
-}
-
 // addCompletions teaches the shell the values of the commands' flags.
 func addCompletions(root *cobra.Command) {
 	for _, cmd := range root.Commands() {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dredge/dredge/config"
 	"github.com/dredge/dredge/internal/doctor"
 	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/service"
@@ -46,7 +45,7 @@ The exit code is 2 if a change is required, and 3 if dredge refuses the table.`,
 				return err
 			}
 			opts := service.Options{Lease: time.Minute, Log: flags.logger(cmd.ErrOrStderr(), slog.LevelWarn)}
-			opts.Settings = func(location string) (config.Table, error) { return file.Table(location, nil, props) }
+			opts.Settings = tableSettings(file, props)
 			unready := 0
 			err = tables.each(cmd.Context(), file, basePath, func(location string) error {
 				opinion, err := service.Examine(cmd.Context(), opts, location, file.Properties(location, nil, props))

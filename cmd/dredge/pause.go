@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dredge/dredge/config"
 	"github.com/dredge/dredge/internal/control"
 	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/service"
@@ -59,7 +58,7 @@ back. Given the writers' lock or --offline, this process runs those that nobody 
 			case timeout <= 0:
 				return fault.Usagef("--timeout is %s, but must be longer than zero", timeout)
 			}
-			work.options.Settings = func(location string) (config.Table, error) { return file.Table(location, nil, props) }
+			work.options.Settings = tableSettings(file, props)
 			return tables.each(cmd.Context(), file, strings.Join(args, ""), func(location string) error {
 				ctx, cancel := context.WithTimeoutCause(cmd.Context(), timeout, fmt.Errorf("gave up after --timeout %s", timeout))
 				defer cancel()
@@ -122,12 +121,4 @@ func resumeCommand() *cobra.Command {
 	tables.register(cmd.Flags())
 	cmd.Flags().BoolVar(&all, "all", false, "take every configured table")
 	return cmd
-}
-
-// message is an error's text for a result, or "".
-func message(err error) string {
-	if err == nil {
-		return ""
-	}
-	return err.Error()
 }

@@ -117,8 +117,6 @@ func changes(w handlers.Work) string {
 	}
 }
 
-func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
-
 // planPrinter prints what serve would do to a table that it only observes,
 // whenever that changes.
 func (b *baseFlags) planPrinter(w io.Writer) func(string, handlers.Report) {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dredge/dredge/config"
 	"github.com/dredge/dredge/handlers"
 	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/service"
@@ -75,14 +74,14 @@ func (f *runFlags) run(cmd *cobra.Command, r *result) error {
 		return err
 	}
 	defer stopTraces()
-	f.options.Settings = func(location string) (config.Table, error) { return file.Table(location, nil, props) }
+	f.options.Settings = tableSettings(file, props)
 	return service.Run(cmd.Context(), f.options, r.Table, request, r.add)
 }
 
 var instantPattern = regexp.MustCompile(`^\d{1,32}$`)
 
 func (f *runFlags) request() (handlers.Request, error) {
-	mode, err := choose("mode", []string{f.mode}, "schedule-and-execute", "schedule", "execute")
+	mode, err := choose("mode", []string{f.mode})
 	request := handlers.Request{Mode: handlers.ScheduleAndExecute, Instant: f.instant}
 	switch {
 	case err != nil:
@@ -101,11 +100,11 @@ func (f *runFlags) request() (handlers.Request, error) {
 
 // selectWork sets the request's scope and services.
 func (f *runFlags) selectWork(request *handlers.Request) error {
-	scope, err := choose("scope", []string{f.scope}, "all", string(handlers.Data), string(handlers.Metadata))
+	scope, err := choose("scope", []string{f.scope})
 	if err != nil {
 		return err
 	}
-	services, err := choose("services", f.services, "all", "compaction", "logcompaction", "clean", "archive")
+	services, err := choose("services", f.services)
 	if err != nil {
 		return err
 	}

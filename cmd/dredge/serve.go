@@ -94,16 +94,16 @@ func (f *serveFlags) serviceConfig(cmd *cobra.Command) (service.Config, error) {
 	if err != nil {
 		return service.Config{}, err
 	}
-	roles, err := choose("roles", f.roles, "consumer", "compactor", "syncer")
+	roles, err := choose("roles", f.roles)
 	if err != nil {
 		return service.Config{}, err
 	}
 	cfg := f.cfg
 	if mechanism := cfg.KafkaLogin.Mechanism; mechanism != "" {
-		known := flagChoices["kafka-sasl"]
-		if _, err := choose("kafka-sasl", []string{mechanism}, known...); err != nil {
+		if _, err := choose("kafka-sasl", []string{mechanism}); err != nil {
 			return cfg, err
 		}
+		known := flagChoices["kafka-sasl"]
 		cfg.KafkaLogin.Mechanism = known[indexOf(mechanism, known)]
 	}
 	cfg.APIKey, cfg.KafkaLogin.Password = secret("api-key"), secret("kafka-password")

@@ -2,14 +2,9 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"log/slog"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -18,9 +13,7 @@ import (
 
 	"github.com/dredge/dredge/config"
 	"github.com/dredge/dredge/internal/fault"
-	"github.com/dredge/dredge/internal/printable"
 	"github.com/dredge/dredge/internal/suggest"
-	"github.com/dredge/dredge/internal/telemetry"
 )
 
 // baseFlags are the flags of every command.
@@ -102,6 +95,9 @@ func variable(flag string) string {
 	return variablePrefix + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
+// secret reads a variable that has no flag, since every user of a machine can see those.
+func secret(name string) string { return strings.TrimSpace(os.Getenv(variable(name))) }
+
 // splitVariable splits a list at commas and line ends. A Hudi setting can have
 // commas in its value.
 func splitVariable(flag *pflag.Flag, text string) []string {
@@ -151,56 +147,31 @@ var valueForms = map[string]string{
 	"duration": "write a time with its unit, such as 30s, 5m or 1h30m",
 }
 
-var flagMention = regexp.MustCompile(`--([a-z][a-z-]*)`)
-
-// explain adds to an error about a flag the value that was meant, and where the
-// flag was set if not on the command line. So the checks need not know of sources.
-func explain(cmd *cobra.Command, err error) error {
-	m := flagMention.FindStringSubmatch(err.Error())
-	if m == nil || cmd.Flags().Lookup(m[1]) == nil {
-		return err
-	}
-	flag := cmd.Flags().Lookup(m[1])
-	for value := range strings.SplitSeq(strings.Trim(flag.Value.String(), "[]"), ",") {
-		if known := flagChoices[flag.Name]; indexOf(value, known) < 0 {
-			err = fmt.Errorf("%w%s", err, suggest.Hint(value, known))
-			break
-		}
-	}
-	for _, source := range flag.Annotations[sourceAnnotation] {
-		err = fmt.Errorf("%w\n--%s comes from %s", err, flag.Name, strings.TrimSuffix(source, ": "+flag.Name))
-	}
-	return err
-}
-
-// flagHint suggests a flag for one that cmd lacks.
-func flagHint(cmd *cobra.Command, err error) string {
-	unknown, ok := errors.AsType[*pflag.NotExistError](err)
-	if !ok {
-		return ""
-	}
-	return strings.Replace(suggest.Hint(unknown.GetSpecifiedName(), flagNames(cmd)), "mean ", "mean --", 1)
-}
-
 var yamlBools = map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}
 
-func (b *baseFlags) logger(w io.Writer, level slog.Level) *slog.Logger {
-	opts := &slog.HandlerOptions{Level: level}
-	if b.json {
-		return slog.New(telemetry.WithTraceID(slog.NewJSONHandler(w, opts)))
-	}
-	return slog.New(telemetry.WithTraceID(slog.NewTextHandler(w, opts)))
+// settingsFlags are the flags of the commands that read a table's settings.
+type settingsFlags struct {
+	baseFlags
+	props      string
+	hoodieConf []string
 }
 
-// print writes a result as one line of JSON, or as text.
-func (b *baseFlags) print(w io.Writer, result interface{ text() string }) error {
-	if b.json {
-		data, err := json.Marshal(result)
-		if err == nil {
-			_, err = fmt.Fprintln(w, printable.Line(string(data))) // JSON alone lets some control characters through
-		}
-		return err
+func (s *settingsFlags) register(flags *pflag.FlagSet) {
+	s.baseFlags.register(flags)
+	flags.StringVar(&s.props, "props", "", "Hudi properties `file`, such as the writer's own")
+	flags.StringArrayVar(&s.hoodieConf, "hoodie-conf", nil, "a table setting as `key=value`, which beats --props (repeats)")
+}
+
+// read gives the two sources of a table's settings.
+func (s *settingsFlags) read(cmd *cobra.Command) (file config.File, props map[string]string, err error) {
+	if file, err = s.load(cmd); err == nil {
+		props, err = config.ReadProperties(s.props, s.hoodieConf...)
 	}
-	_, err := io.WriteString(w, result.text())
-	return err
+	return file, props, err
+}
+
+// tableSettings is for the commands where the command line beats the file. In
+// serve it is only the ground for the file's entries.
+func tableSettings(file config.File, props map[string]string) func(location string) (config.Table, error) {
+	return func(location string) (config.Table, error) { return file.Table(location, nil, props) }
 }

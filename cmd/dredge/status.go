@@ -14,7 +14,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dredge/dredge/config"
 	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/printable"
 	"github.com/dredge/dredge/internal/service"
@@ -78,7 +77,7 @@ func (f *statusFlags) status(cmd *cobra.Command) (interface{ text() string }, er
 		return &one, ask(cmd.Context(), f.server, "table", url.Values{"path": {location}}, &one)
 	}
 	one.Detail, err = service.Describe(cmd.Context(), service.Options{
-		Settings: func(location string) (config.Table, error) { return file.Table(location, nil, props) },
+		Settings: tableSettings(file, props),
 		NATS:     f.nats.server(), Log: f.logger(cmd.ErrOrStderr(), slog.LevelWarn),
 	}, location)
 	return &one, err

@@ -74,7 +74,7 @@ func (f *syncFlags) sync(cmd *cobra.Command, r *syncResult) error {
 }
 
 func (f *syncFlags) catalogs(file config.File, props map[string]string, location string) ([]config.Catalog, error) {
-	settings, err := file.Table(location, nil, props)
+	settings, err := tableSettings(file, props)(location)
 	if err != nil {
 		return nil, err
 	}

@@ -3,8 +3,6 @@ package main
 import (
 	"log/slog"
 	"runtime"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,27 +12,6 @@ import (
 	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/service"
 )
-
-// settingsFlags are the flags of the commands that read a table's settings.
-type settingsFlags struct {
-	baseFlags
-	props      string
-	hoodieConf []string
-}
-
-func (s *settingsFlags) register(flags *pflag.FlagSet) {
-	s.baseFlags.register(flags)
-	flags.StringVar(&s.props, "props", "", "Hudi properties `file`, such as the writer's own")
-	flags.StringArrayVar(&s.hoodieConf, "hoodie-conf", nil, "a table setting as `key=value`, which beats --props (repeats)")
-}
-
-// read gives the two sources of a table's settings.
-func (s *settingsFlags) read(cmd *cobra.Command) (file config.File, props map[string]string, err error) {
-	if file, err = s.load(cmd); err == nil {
-		props, err = config.ReadProperties(s.props, s.hoodieConf...)
-	}
-	return file, props, err
-}
 
 // workFlags are the flags of the commands that run services.
 type workFlags struct {
@@ -70,27 +47,4 @@ func (w *workFlags) prepare(cmd *cobra.Command) (file config.File, props map[str
 	}
 	w.options.NATS, w.options.Log = w.nats.server(), w.logger(cmd.ErrOrStderr(), slog.LevelInfo)
 	return file, props, nil
-}
-
-// choose checks a list of names against the known ones, in any letter case.
-func choose(flag string, names []string, known ...string) (map[string]bool, error) {
-	chosen := map[string]bool{}
-	if len(names) == 0 {
-		names = []string{""}
-	}
-	for _, name := range names {
-		i := indexOf(name, known)
-		if i < 0 {
-			return nil, fault.Usagef("--%s has %q, but takes only %s", flag, name, strings.Join(known, ", "))
-		}
-		chosen[known[i]] = true
-	}
-	return chosen, nil
-}
-
-// indexOf ignores case and word separators, so that it also takes Hudi's
-// scheduleAndExecute and SCHEDULE_AND_EXECUTE.
-func indexOf(name string, known []string) int {
-	bare := strings.NewReplacer("-", "", "_", "", " ", "").Replace
-	return slices.IndexFunc(known, func(k string) bool { return strings.EqualFold(bare(k), bare(name)) })
 }

@@ -85,7 +85,9 @@ func Plan(tl *timeline.Timeline, o Options) (d Decision) {
 		{triggerBound(tl, o.Trigger), "the compaction's trigger counts them", wait.For{Service: timeline.ActionCompaction}}}
 	savepoints := tl.Filter(func(i timeline.Instant) bool { return i.Action == timeline.ActionSavepoint })
 	for _, i := range savepoints {
-		if commits = slices.DeleteFunc(commits, func(c timeline.Instant) bool { return c.Time == i.Time && o.BeyondSavepoints }); !o.BeyondSavepoints {
+		if o.BeyondSavepoints {
+			commits = slices.DeleteFunc(commits, func(c timeline.Instant) bool { return c.Time == i.Time })
+		} else {
 			bounds = append(bounds, Bound{i.Time, "there is a savepoint at " + i.Time, wait.For{Instant: i}})
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/big"
 	"time"
 
 	"github.com/twmb/avro"
@@ -123,26 +122,6 @@ func (s *block) readAvro(b *logfile.Block, limit int) error {
 	return nil
 }
 
-func parseSchema(text string) (*avro.Schema, error) {
-	schema, err := avro.Parse(text, avro.WithLaxNames(nil)) // Spark allows names that Avro does not
-	if err != nil {
-		return nil, fmt.Errorf("the schema is not valid: %w", err)
-	}
-	return schema, nil
-}
-
-func decodeAvro(schema *avro.Schema, data []byte) (any, error) {
-	var record any
-	rest, err := schema.Decode(data, &record)
-	if err == nil && len(rest) > 0 {
-		err = fmt.Errorf("%d bytes follow it", len(rest))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("a record does not fit its schema: %w", err)
-	}
-	return plain(record, 0)
-}
-
 func (s *block) readDeletes(b *logfile.Block, limit int) error {
 	content, err := readAll(b.Content())
 	if err != nil {
@@ -185,11 +164,7 @@ func ordering(v *logfile.Value) any {
 	case logfile.Timestamp:
 		return time.UnixMicro(v.Int)
 	case logfile.Decimal:
-		n := new(big.Int).SetBytes(v.Bytes)
-		if len(v.Bytes) > 0 && v.Bytes[0] >= 0x80 {
-			n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(v.Bytes))))
-		}
-		return new(big.Rat).SetFrac(n, new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(v.Scale)), nil))
+		return avro.RatFromBytes(v.Bytes, int(v.Scale))
 	default:
 		return v.Int
 	}

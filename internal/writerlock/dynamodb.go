@@ -108,7 +108,7 @@ func (d *dynamoLock) take(ctx context.Context, g *lease.Grant) (string, error) {
 		err = put(ctx, "recordVersionNumber = :seen OR "+ours, item{":seen": found.Item["recordVersionNumber"]})
 	}
 	if errors.Is(err, lockmgr.ErrLost) {
-		return "a holder that has just come", nil
+		return newcomer, nil
 	}
 	return "", err
 }

@@ -62,7 +62,7 @@ func (f fileLock) take(ctx context.Context, g *lease.Grant) (string, error) {
 		err = os.Link(draft.Name(), f.path)
 	}
 	if errors.Is(err, fs.ErrExist) {
-		return "a holder that has just come", nil
+		return newcomer, nil
 	} else if err != nil {
 		return "", err
 	}
@@ -115,12 +115,4 @@ func (f fileLock) clearDead(ttl time.Duration) (string, error) {
 		err = nil
 	}
 	return "", err
-}
-
-// unlessLost serves a release: a lock that is another's needs none.
-func unlessLost(err error) error {
-	if errors.Is(err, lockmgr.ErrLost) {
-		return nil
-	}
-	return err
 }

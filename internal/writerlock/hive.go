@@ -66,7 +66,7 @@ func (h hiveLock) take(ctx context.Context, g *lease.Grant) (holder string, err 
 			return nil
 		}
 		// An entry that is left waiting blocks everyone behind it.
-		holder = "a holder that has just come"
+		holder = newcomer
 		return api.Unlock(ctx, &hms.UnlockRequest{Lockid: id})
 	})
 	if err != nil {

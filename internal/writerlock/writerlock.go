@@ -134,8 +134,11 @@ type lock interface {
 	take(ctx context.Context, g *lease.Grant) (holder string, err error)
 }
 
-// unknownHolder stands for one that left no name.
-const unknownHolder = "a Hudi writer"
+// These stand for a holder that left no name, and for one that won a race.
+const (
+	unknownHolder = "a Hudi writer"
+	newcomer      = "a holder that has just come"
+)
 
 // longestRest is above the five seconds between a writer's tries.
 const longestRest = 6 * time.Second
@@ -200,4 +203,12 @@ func HeldByDredge(ctx context.Context, l config.Lock, table *storage.Store) (boo
 // serves the locks that would otherwise outlive their holder.
 func deadDredge(holder string, renewed time.Time, ttl time.Duration) bool {
 	return strings.HasPrefix(holder, lease.OwnerPrefix) && time.Since(renewed) > ttl
+}
+
+// unlessLost serves a release: a lock that is another's needs none.
+func unlessLost(err error) error {
+	if errors.Is(err, lockmgr.ErrLost) {
+		return nil
+	}
+	return err
 }

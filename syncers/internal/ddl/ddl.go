@@ -39,8 +39,8 @@ var (
 	plainType  = regexp.MustCompile(`^([a-zA-Z_<>,]|\(\d+(,\d+)?\))+$`)
 )
 
-// Type quotes the names of a type's struct fields.
-func Type(hive string) (string, error) {
+// quoteType quotes the names of a type's struct fields.
+func quoteType(hive string) (string, error) {
 	if !plainType.MatchString(memberName.ReplaceAllString(hive, "$1")) {
 		return "", fault.Refusef("%q is not a Hive type", hive)
 	}
@@ -51,7 +51,7 @@ func Type(hive string) (string, error) {
 
 // Column writes a column's name, type and comment.
 func (d Dialect) Column(c syncers.Column) (string, error) {
-	typ, err := Type(c.Type)
+	typ, err := quoteType(c.Type)
 	if c.Comment != "" {
 		typ += " COMMENT " + d.Text(c.Comment)
 	}
