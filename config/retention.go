@@ -69,13 +69,3 @@ func (v *values) retention() Retention {
 	}
 	return r
 }
-
-const concurrencyKey, nonBlocking = "hoodie.write.concurrency.mode", "NON_BLOCKING_CONCURRENCY_CONTROL"
-
-// lazyWriters reports whether writers keep heartbeats, and leave failed writes
-// to the cleaner. Several writers imply it.
-func (v *values) lazyWriters() bool {
-	several := v.choice(concurrencyKey) != "SINGLE_WRITER"
-	policy := v.choice("hoodie.clean.failed.writes.policy")
-	return policy == "LAZY" || policy == "" && several
-}

@@ -1,10 +1,6 @@
 package config
 
-import (
-	"slices"
-	"strings"
-	"time"
-)
+import "time"
 
 // Sync says how a table is registered in one catalog. The zero value has
 // Hudi's defaults.
@@ -108,29 +104,4 @@ func (v *values) hiveSync() Sync {
 	s.SkipSpark = !v.flag(hivePrefix + "sync_as_datasource")
 	s.SchemaPartLength = v.integer(hivePrefix+"schema_string_length_thresh", 2)
 	return s
-}
-
-func (v *values) list(key string) []string {
-	var items []string
-	for item := range strings.SplitSeq(v.text(key), ",") {
-		if item = strings.TrimSpace(item); item != "" && !slices.Contains(items, item) {
-			items = append(items, item)
-		}
-	}
-	return items
-}
-
-// pairs reads one key=value from each line.
-func (v *values) pairs(key string) map[string]string {
-	pairs := map[string]string{}
-	for line := range strings.Lines(v.text(key)) {
-		name, value, ok := strings.Cut(line, "=")
-		if name = strings.TrimSpace(name); ok && name != "" {
-			pairs[name] = strings.TrimSpace(value)
-		} else if strings.TrimSpace(line) != "" {
-			v.reject(key, "lines of the form key=value")
-			break
-		}
-	}
-	return pairs
 }

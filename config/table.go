@@ -5,7 +5,6 @@
 package config
 
 import (
-	"regexp"
 	"strings"
 	"time"
 )
@@ -69,8 +68,6 @@ const (
 	servicesKey = "dredge.services"
 )
 
-var releasePattern = regexp.MustCompile(`^\d{1,4}\.\d{1,4}\.\d{1,4}$`)
-
 // NewTable checks a table's settings and fills in Hudi's defaults. It ignores
 // the keys that it has no use for, unless they start with "dredge.". A blank
 // value counts as unset.
@@ -109,4 +106,14 @@ func (v *values) table() Table {
 		Lock:              v.lock(),
 		sync:              v.syncKeys(),
 	}
+}
+
+const concurrencyKey, nonBlocking = "hoodie.write.concurrency.mode", "NON_BLOCKING_CONCURRENCY_CONTROL"
+
+// lazyWriters reports whether writers keep heartbeats, and leave failed writes
+// to the cleaner. Several writers imply it.
+func (v *values) lazyWriters() bool {
+	several := v.choice(concurrencyKey) != "SINGLE_WRITER"
+	policy := v.choice("hoodie.clean.failed.writes.policy")
+	return policy == "LAZY" || policy == "" && several
 }

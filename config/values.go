@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -142,10 +143,37 @@ func (v *values) match(key, s string) string {
 	return ""
 }
 
+var releasePattern = regexp.MustCompile(`^\d{1,4}\.\d{1,4}\.\d{1,4}$`)
+
 func (v *values) release(key string) string {
 	s := v.text(key)
 	if s != "" && !releasePattern.MatchString(s) {
 		v.reject(key, "a Hudi release, such as 0.15.0")
 	}
 	return s
+}
+
+func (v *values) list(key string) []string {
+	var items []string
+	for item := range strings.SplitSeq(v.text(key), ",") {
+		if item = strings.TrimSpace(item); item != "" && !slices.Contains(items, item) {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// pairs reads one key=value from each line.
+func (v *values) pairs(key string) map[string]string {
+	pairs := map[string]string{}
+	for line := range strings.Lines(v.text(key)) {
+		name, value, ok := strings.Cut(line, "=")
+		if name = strings.TrimSpace(name); ok && name != "" {
+			pairs[name] = strings.TrimSpace(value)
+		} else if strings.TrimSpace(line) != "" {
+			v.reject(key, "lines of the form key=value")
+			break
+		}
+	}
+	return pairs
 }

@@ -17,8 +17,9 @@ import (
 // Locker grants the leases of one table.
 type Locker interface {
 	// TryLock takes the named lease, or fails at once with a *HeldError. The
-	// name is "table", for the lock that writers share, or "plan-" and then
-	// an instant, "metadata" or "clean". The lease outlives ctx. It is not reentrant.
+	// name is "table", for the lock that writers share; "plan-" and then an
+	// instant, "metadata" or "clean"; or "sync-" and then a catalog's name.
+	// The lease outlives ctx. It is not reentrant.
 	TryLock(ctx context.Context, name string) (Lease, error)
 }
 

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/dredge/dredge/internal/column"
 )
 
 // entryKind is one of the names under which a table is registered.
@@ -41,8 +43,6 @@ func (s *source) entries() []entryKind {
 	}
 	return kinds
 }
-
-var metaFields = []string{"_hoodie_commit_time", "_hoodie_commit_seqno", "_hoodie_record_key", "_hoodie_partition_path", "_hoodie_file_name"}
 
 // definition gives an entry as it would be created at a location.
 func (s *source) definition(ctx context.Context, kind entryKind, location string) (Table, error) {
@@ -83,14 +83,14 @@ func (s *source) split(schema []field) (data, keys []field) {
 		keys = append(keys, key)
 	}
 	if !s.settings.OmitMetaFields {
-		for _, name := range metaFields {
+		for _, name := range column.MetaColumns {
 			meta := field{name: name, typ: stringType}
 			meta.nullable = true
 			data = append(data, meta)
 		}
 	}
 	for _, f := range schema {
-		if !slices.Contains(metaFields, f.name) && !slices.Contains(keys, f) {
+		if !slices.Contains(column.MetaColumns, f.name) && !slices.Contains(keys, f) {
 			data = append(data, f)
 		}
 	}

@@ -36,11 +36,10 @@ Exit codes: 0 done or nothing to do, 1 failed or blocked and worth retrying,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(demoCommand(), runCommand(), serveCommand())
-	root.AddCommand(statusCommand(), doctorCommand(), pauseCommand(), resumeCommand())
-	root.AddCommand(verifyCommand())
-	root.AddCommand(syncCommand())
-	root.AddCommand(inspectCommand(), versionCommand())
+	root.AddCommand(
+		demoCommand(), runCommand(), serveCommand(), syncCommand(), pauseCommand(), resumeCommand(),
+		statusCommand(), doctorCommand(), verifyCommand(), inspectCommand(), versionCommand(),
+	)
 	addCompletions(root)
 	return root
 }

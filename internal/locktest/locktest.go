@@ -20,6 +20,12 @@ type Backend interface {
 	Locker(table string) (l lockmgr.Locker, cut, mend func())
 }
 
+// BackendFunc is a Backend made of its one method.
+type BackendFunc func(table string) (l lockmgr.Locker, cut, mend func())
+
+// Locker implements Backend.
+func (f BackendFunc) Locker(table string) (lockmgr.Locker, func(), func()) { return f(table) }
+
 // Run tests the contract. start makes a backend whose leases last ttl.
 func Run(t *testing.T, start func(t *testing.T, ttl time.Duration) Backend) {
 	const long, short = 5 * time.Minute, 6 * time.Second

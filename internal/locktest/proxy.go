@@ -5,8 +5,6 @@ import (
 	"net"
 	"sync"
 	"testing"
-
-	"github.com/dredge/dredge/lockmgr"
 )
 
 // Proxy relays TCP to a server until the test ends. After cut it drops every
@@ -57,9 +55,3 @@ func Proxy(t *testing.T, server string) (address string, cut, mend func()) {
 	})
 	return listener.Addr().String(), func() { set(true) }, func() { set(false) }
 }
-
-// BackendFunc is a Backend made of its one method.
-type BackendFunc func(table string) (l lockmgr.Locker, cut, mend func())
-
-// Locker implements Backend.
-func (f BackendFunc) Locker(table string) (lockmgr.Locker, func(), func()) { return f(table) }

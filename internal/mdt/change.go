@@ -3,20 +3,11 @@ package mdt
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/dredge/dredge/internal/hudi/table"
 )
-
-// Hold is the caller's hold of the table's lock, under which it has opened the table.
-type Hold interface {
-	// Now gives a new instant time.
-	Now(context.Context) (string, error)
-	// Check runs before each change to storage, and stops the work with its error.
-	Check(context.Context) error
-}
 
 // Cleaned takes the files that the pending clean at instant has deleted, by
 // partition, out of every index. The caller completes the clean in the same hold.
@@ -62,20 +53,6 @@ func RolledBack(ctx context.Context, t *table.Table, hold Hold, instant, target 
 		}
 	}
 	return w.deltaCommit(ctx, map[string][]Record{filesPartition: listings(files)})
-}
-
-// restart gives the writer of a pending instant of the data table, with any earlier
-// attempt undone. It gives nil for a table with no MDT.
-func restart(ctx context.Context, t *table.Table, hold Hold, instant string) (*writer, error) {
-	m, err := open(ctx, t)
-	if m == nil {
-		return nil, err
-	}
-	w := &writer{metadata: m, instant: instant, hold: hold}
-	if err := w.undo(ctx); err != nil {
-		return nil, fmt.Errorf("undo the metadata table's deltacommit %s: %w", instant, err)
-	}
-	return w, nil
 }
 
 // removals gives the records that delete what an index may hold about files. The

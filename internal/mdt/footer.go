@@ -5,36 +5,17 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
-	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/parquet-go/parquet-go/format"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/dredge/dredge/internal/column"
 	"github.com/dredge/dredge/internal/hudi/basefile"
-	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/storage"
 )
-
-// dataFile is a base or log file of the data table.
-type dataFile struct {
-	partition, name string
-	size            int64
-}
-
-func (f dataFile) path() string { return path.Join(f.partition, f.name) }
-
-func filesOf(s table.Slice) []dataFile {
-	var files []dataFile
-	if s.Base != nil {
-		files = append(files, dataFile{s.Partition, s.Base.Name(), s.Base.Size})
-	}
-	for _, f := range s.Logs {
-		files = append(files, dataFile{s.Partition, f.Name(), f.Size})
-	}
-	return files
-}
 
 // footer is what the MDT keeps of a Parquet base file.
 type footer struct {
@@ -78,6 +59,31 @@ func readFooter(ctx context.Context, store *storage.Store, f dataFile, index sta
 		}
 	}
 	return out, nil
+}
+
+// parallelFooters is how many footers are read at once.
+const parallelFooters = 8
+
+// readFooters leaves out a file whose error tolerate, unless nil, turns into none.
+func (m *metadata) readFooters(ctx context.Context, files []dataFile, index statsIndex, withBloom bool, tolerate func(dataFile, error) error) (map[dataFile]*footer, error) {
+	var mu sync.Mutex
+	footers := make(map[dataFile]*footer, len(files))
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.SetLimit(parallelFooters)
+	for _, f := range files {
+		tasks.Go(func() error {
+			read, err := readFooter(ctx, m.data.Store, f, index, withBloom)
+			mu.Lock()
+			defer mu.Unlock()
+			if err == nil {
+				footers[f] = read
+			} else if tolerate != nil {
+				err = tolerate(f, err)
+			}
+			return err
+		})
+	}
+	return footers, tasks.Wait()
 }
 
 // standardListPath spells a path through an older kind of list as an index

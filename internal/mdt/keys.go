@@ -5,8 +5,6 @@ import (
 	"crypto/md5"
 	"encoding/base64"
 	"encoding/binary"
-	"maps"
-	"slices"
 	"unicode/utf16"
 
 	"github.com/cespare/xxhash/v2"
@@ -18,10 +16,16 @@ const (
 	hashSeed = 0xffffffffdabadaba
 )
 
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
-
 // partitionID is the MDT's name for a partition of the data table.
 func partitionID(partition string) string { return cmp.Or(partition, ".") }
+
+// partitionOf undoes partitionID.
+func partitionOf(id string) string {
+	if id == partitionID("") {
+		return ""
+	}
+	return id
+}
 
 func shortHash(s string) string {
 	h := xxhash.NewWithSeed(hashSeed)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/avro"
 
+	"github.com/dredge/dredge/internal/column"
 	"github.com/dredge/dredge/internal/hudi/avroschema"
 )
 
@@ -95,8 +96,8 @@ func withMetaFields(schema string) (string, error) {
 	if err := json.Unmarshal(record["fields"], &own); err != nil {
 		return "", err
 	}
-	for _, name := range []string{"commit_time", "commit_seqno", "record_key", "partition_path", "file_name"} {
-		fields = append(fields, fmt.Appendf(nil, `{"name":"_hoodie_%s","type":["null","string"],"doc":"","default":null}`, name))
+	for _, name := range column.MetaColumns {
+		fields = append(fields, fmt.Appendf(nil, `{"name":"%s","type":["null","string"],"doc":"","default":null}`, name))
 	}
 	var err error
 	if record["fields"], err = json.Marshal(append(fields, own...)); err != nil {

@@ -5,17 +5,11 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/hudi/timeline"
 )
-
-// parallelFooters is how many footers are read at once.
-const parallelFooters = 8
 
 // Update is the MDT's part of one compaction's commit. It remembers what it
 // has read of files, which never change, so that Commit reads little.
@@ -56,6 +50,32 @@ func Prepare(ctx context.Context, t *table.Table, instant string, commit *timeli
 	return u, nil
 }
 
+// Commit writes the update as a deltacommit of the MDT, after undoing any
+// earlier attempt at it. It does nothing for a table with no MDT.
+//
+// The caller completes the compaction in the same hold.
+func (u *Update) Commit(ctx context.Context, t *table.Table, hold Hold) error {
+	// Undoing the deltacommit of a completed compaction would hide its files.
+	if i, ok := t.Timeline.FindWrite(u.instant); !ok || !i.Pending() {
+		return fault.Refusef("cannot update the metadata table for compaction %s, which is not pending", u.instant)
+	}
+	if err := checkPartitions(t); err != nil {
+		return err
+	}
+	w, err := restart(ctx, t, hold, u.instant)
+	if w == nil {
+		return err
+	}
+	records, err := u.records(ctx, w.metadata)
+	if err != nil {
+		return err
+	}
+	if err := u.repairBounds(ctx, w); err != nil {
+		return err
+	}
+	return w.deltaCommit(ctx, records)
+}
+
 // records gives the update's records by partition of the MDT.
 func (u *Update) records(ctx context.Context, m *metadata) (map[string][]Record, error) {
 	if err := u.readFooters(ctx, m); err != nil {
@@ -90,14 +110,6 @@ func listings(added []dataFile) []Record {
 		records = append(records, Record{Key: partitionID(partition), Type: typeFileList, Files: &files})
 	}
 	return records
-}
-
-func byPartition(all []dataFile) map[string][]dataFile {
-	files := map[string][]dataFile{}
-	for _, f := range all {
-		files[f.partition] = append(files[f.partition], f)
-	}
-	return files
 }
 
 // readFooters reads the new files, unless it has done so for the same indexes.
@@ -137,26 +149,4 @@ func (u *Update) statsIndex(ctx context.Context, m *metadata) (statsIndex, error
 	}
 	index.columns = u.inferred
 	return index, nil
-}
-
-// readFooters leaves out a file whose error tolerate, unless nil, turns into none.
-func (m *metadata) readFooters(ctx context.Context, files []dataFile, index statsIndex, withBloom bool, tolerate func(dataFile, error) error) (map[dataFile]*footer, error) {
-	var mu sync.Mutex
-	footers := make(map[dataFile]*footer, len(files))
-	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.SetLimit(parallelFooters)
-	for _, f := range files {
-		tasks.Go(func() error {
-			read, err := readFooter(ctx, m.data.Store, f, index, withBloom)
-			mu.Lock()
-			defer mu.Unlock()
-			if err == nil {
-				footers[f] = read
-			} else if tolerate != nil {
-				err = tolerate(f, err)
-			}
-			return err
-		})
-	}
-	return footers, tasks.Wait()
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/big"
 	"slices"
 	"strings"
@@ -87,7 +88,7 @@ func (v *verifier) readLiveFooters(ctx context.Context, live []dataFile, index s
 				leaves[leaf] = true
 			}
 		}
-		if index.columns, err = v.inferColumns(ctx, sortedKeys(leaves)); err != nil {
+		if index.columns, err = v.inferColumns(ctx, slices.Sorted(maps.Keys(leaves))); err != nil {
 			return liveFooters{}, err
 		}
 		bases = slices.DeleteFunc(bases, func(f dataFile) bool { return plain[f] == nil })
@@ -98,7 +99,7 @@ func (v *verifier) readLiveFooters(ctx context.Context, live []dataFile, index s
 
 func (v *verifier) checkColumns(f dataFile, footer *footer, records map[string]*Record) {
 	var lacking []string
-	for _, column := range sortedKeys(footer.stats) {
+	for _, column := range slices.Sorted(maps.Keys(footer.stats)) {
 		r := records[columnStatsKey(column, f)]
 		if r == nil || r.Stats == nil {
 			lacking = append(lacking, column)

@@ -21,37 +21,33 @@ const (
 	operation = "UPSERT_PREPPED"
 )
 
-// Commit writes the update as a deltacommit of the MDT, after undoing any
-// earlier attempt at it. It does nothing for a table with no MDT.
-//
-// The caller completes the compaction in the same hold.
-func (u *Update) Commit(ctx context.Context, t *table.Table, hold Hold) error {
-	// Undoing the deltacommit of a completed compaction would hide its files.
-	if i, ok := t.Timeline.FindWrite(u.instant); !ok || !i.Pending() {
-		return fault.Refusef("cannot update the metadata table for compaction %s, which is not pending", u.instant)
-	}
-	if err := checkPartitions(t); err != nil {
-		return err
-	}
-	w, err := restart(ctx, t, hold, u.instant)
-	if w == nil {
-		return err
-	}
-	records, err := u.records(ctx, w.metadata)
-	if err != nil {
-		return err
-	}
-	if err := u.repairBounds(ctx, w); err != nil {
-		return err
-	}
-	return w.deltaCommit(ctx, records)
-}
-
 // writer changes the MDT for one instant of the data table.
 type writer struct {
 	*metadata
 	instant string
 	hold    Hold
+}
+
+// Hold is the caller's hold of the table's lock, under which it has opened the table.
+type Hold interface {
+	// Now gives a new instant time.
+	Now(context.Context) (string, error)
+	// Check runs before each change to storage, and stops the work with its error.
+	Check(context.Context) error
+}
+
+// restart gives the writer of a pending instant of the data table, with any earlier
+// attempt undone. It gives nil for a table with no MDT.
+func restart(ctx context.Context, t *table.Table, hold Hold, instant string) (*writer, error) {
+	m, err := open(ctx, t)
+	if m == nil {
+		return nil, err
+	}
+	w := &writer{metadata: m, instant: instant, hold: hold}
+	if err := w.undo(ctx); err != nil {
+		return nil, fmt.Errorf("undo the metadata table's deltacommit %s: %w", instant, err)
+	}
+	return w, nil
 }
 
 // A step is one change to storage. A crash may follow any of them.
