@@ -3,6 +3,7 @@ package consumer
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
@@ -31,13 +32,10 @@ func (c *Consumer) hear(ctx, running context.Context, commit events.Commit) (out
 		c.events.Count(running, outcome)
 	}()
 	// A path that dredge cannot normalize is not one that it was given.
-	if table, err := storage.Normalize(commit.BasePath); err == nil {
-		// When storage cannot tell, the step finds out, since it has retries.
-		if has, err := c.cfg.Tables.Has(ctx, table); has || err != nil && !fault.Permanent(err) {
-			c.steps.look(running, table, span.SpanContext(), urgent)
-			c.cfg.OnLook(ctx, table, commit.CommitTime)
-			return accepted
-		}
+	if table, err := storage.Normalize(commit.BasePath); err == nil && c.mayHave(ctx, table) {
+		c.steps.look(running, table, span.SpanContext(), urgent)
+		c.cfg.OnLook(ctx, table, commit.CommitTime)
+		return accepted
 	}
 	// A shared topic is full of other people's tables, so each is named once.
 	c.mu.Lock()
@@ -47,4 +45,16 @@ func (c *Consumer) hear(ctx, running context.Context, commit events.Commit) (out
 		c.cfg.Log.Info("skipping the events of a table that is not configured", "table", path)
 	}
 	return unknownTable
+}
+
+// mayHave leaves it to the step, which has retries, when storage is slow to tell. Other
+// tables' events wait behind this one, and a writer's callback gives up after three seconds.
+func (c *Consumer) mayHave(ctx context.Context, table string) bool {
+	if c.steps.isActive(table) {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	has, err := c.cfg.Tables.Has(ctx, table)
+	return has || err != nil && !fault.Permanent(err)
 }

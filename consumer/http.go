@@ -1,13 +1,11 @@
 package consumer
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"time"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/propagation"
@@ -54,9 +52,6 @@ func (c *Consumer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the consumer is not running", http.StatusServiceUnavailable)
 		return
 	}
-	// The writer gives up after three seconds.
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
 	outcome := c.hear(ctx, c.running, commit)
 	w.WriteHeader(http.StatusAccepted)
 	fmt.Fprintln(w, outcome)

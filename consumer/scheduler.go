@@ -25,13 +25,9 @@ const (
 	stepRefused = "refused"
 )
 
-const (
-	// maxCauses bounds the events remembered for one step's span links.
-	maxCauses = 128
-	// grace is how long a running step may go on after the order to stop. One
-	// that is cut short is safe, but leaves work to undo.
-	grace = 5 * time.Second
-)
+// grace is how long a running step may go on after the order to stop. One
+// that is cut short is safe, but leaves work to undo.
+const grace = 5 * time.Second
 
 // scheduler gives each table with work one goroutine, which ends when the
 // table is idle.
@@ -88,7 +84,7 @@ func (s *scheduler) look(ctx context.Context, table string, cause trace.SpanCont
 		defer s.running.Go(func() { s.drive(ctx, a) })
 	}
 	s.slots.hurry(&a.ticket, deadline)
-	if cause.IsValid() && len(a.causes) < maxCauses {
+	if cause.IsValid() && len(a.causes) < telemetry.MaxLinks {
 		a.causes = append(a.causes, cause)
 	}
 	raise(a.looked)
@@ -100,6 +96,12 @@ func (s *scheduler) wake(table string) {
 	if a := s.active[table]; a != nil {
 		raise(a.woken)
 	}
+}
+
+func (s *scheduler) isActive(table string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.active[table] != nil
 }
 
 func (s *scheduler) wait() { s.running.Wait() }

@@ -28,6 +28,8 @@ type TaskDone struct {
 	Error string `json:"error,omitempty"`
 	// Refused marks an Error that a retry cannot cure.
 	Refused bool `json:"refused,omitempty"`
+	// Declined marks the Error of a compactor whose settings do not let it try.
+	Declined bool `json:"declined,omitempty"`
 }
 
 // Sync announces that a table may have a new commit, so that catalogs can follow.

@@ -72,6 +72,12 @@ func (h *Handler) advanceData(ctx context.Context, t *table.Table, report *Repor
 	}
 	for _, w := range c.awaited {
 		if i, ok := t.Timeline.Find(w.Time, w.Action); ok && i.Pending() {
+			// A rollback cannot run beside a claim.
+			if dead, err := h.isDead(ctx, t, i, new(Report)); err != nil {
+				return err
+			} else if dead {
+				h.closeData(ctx)
+			}
 			return waitsf(wait.For{Instant: i}, "compaction %s waits for the pending %s %s, which may not have seen the plan", c.Instant, w.Action, w.Time)
 		}
 	}

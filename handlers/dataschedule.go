@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"context"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/dredge/dredge/config"
 	"github.com/dredge/dredge/internal/compaction"
 	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/hudi/timeline"
 	"github.com/dredge/dredge/internal/mdt"
+	"github.com/dredge/dredge/internal/parallel"
 	"github.com/dredge/dredge/internal/telemetry"
 	"github.com/dredge/dredge/internal/wait"
 )
@@ -33,10 +32,9 @@ func (h *Handler) scheduleData(ctx context.Context, t *table.Table, req Request,
 	return telemetry.Span(ctx, "plan", func(ctx context.Context) error {
 		return h.locked(ctx, nil, func(ctx context.Context, t *hold) error {
 			var m *mdt.Table
-			var opening errgroup.Group
-			opening.Go(func() (err error) { m, err = mdt.Open(ctx, t.Table); return err })
+			opened := parallel.Start(func() (err error) { m, err = mdt.Open(ctx, t.Table); return err })
 			inputs, skipped, err := h.dueData(ctx, t.Table, req, survey, report)
-			if err = cmp.Or(err, opening.Wait()); err != nil || len(inputs) == 0 {
+			if err = cmp.Or(err, opened()); err != nil || len(inputs) == 0 {
 				return err
 			}
 			instant, err := planTime(ctx, t, m, table.Slices(inputs))
@@ -95,10 +93,9 @@ func (h *Handler) withCompactor(ctx context.Context, t *table.Table, read func(*
 	if _, err := t.Clock(h.cfg.Settings.Timezone); err != nil {
 		return err
 	}
-	var checking errgroup.Group
-	checking.Go(func() error { return mdt.Check(ctx, t) })
+	checked := parallel.Start(func() error { return mdt.Check(ctx, t) })
 	err = read(c)
-	return cmp.Or(checking.Wait(), err)
+	return cmp.Or(checked(), err)
 }
 
 // checkPendingWrites blocks the plan at instant, or with "" a new one, on the

@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/dredge/dredge/compactor"
+	"github.com/dredge/dredge/events"
 	"github.com/dredge/dredge/handlers"
+	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/hudi/timeline"
 	"github.com/dredge/dredge/internal/storage/storagetest"
 	"github.com/dredge/dredge/test/layout"
@@ -133,4 +135,18 @@ func TestWhatAPausedProcessPublishesLateIsRemoved(t *testing.T) {
 		t.Error(done.Error)
 	}
 	r.wantCompacted()
+}
+
+func TestARefusalElsewhereDoesNotEndTheRetriesOfAClaim(t *testing.T) {
+	r := newRig(t, v9)
+	for _, why := range []string{"a torn HFile", "slow down"} {
+		r.start(handlers.Request{})
+		task := r.queue[0]
+		r.queue = nil
+		r.handler.TaskDone(events.TaskDone{Instant: task.Instant, Partition: task.Partition, FileID: task.FileID, Error: why, Refused: task.Metadata})
+	}
+	_, err := r.steps(handlers.Request{})
+	if err == nil || fault.Permanent(err) || !strings.Contains(err.Error(), "slow down") || !strings.Contains(err.Error(), "a torn HFile") {
+		t.Errorf("got %v, want both faults and a retry", err)
+	}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/hudi/timeline"
 	"github.com/dredge/dredge/internal/mdt"
+	"github.com/dredge/dredge/internal/parallel"
 	"github.com/dredge/dredge/internal/storage"
 	"github.com/dredge/dredge/internal/wait"
 	"github.com/dredge/dredge/lockmgr"
@@ -73,6 +74,8 @@ type Handler struct {
 	// The lengths of this step's holds of the table's lock, and of its waits for it.
 	holds, waits []time.Duration
 	failures     map[timeline.GroupID]*streak
+	// unwritten is the reason for a halt that storage has not taken yet.
+	unwritten string
 	// What the last full step found: when it began, the table's name and its newest instant.
 	looked       time.Time
 	name, newest string
@@ -139,6 +142,10 @@ func (h *Handler) Step(ctx context.Context, req Request) (report Report, err err
 	if err = takeFaults(&h.metadataRound, &h.dataRound); err == nil && whole && !report.untidy && report.order == nil {
 		h.settle(s)
 	}
+	if fault.Permanent(err) && len(h.claims()) > 0 {
+		// The claim has met a passing fault, and another service's refusal must not end its retries.
+		err = errors.New(err.Error())
+	}
 	return report, err
 }
 
@@ -156,14 +163,16 @@ func (h *Handler) look(ctx context.Context, req Request, s *sight, report *Repor
 	if h.name, h.newest = name, tl.Newest(); err != nil {
 		return req, nil, err
 	}
-	var opening sync.WaitGroup
-	if req.Scope != Data {
-		opening.Go(func() { s.metadata, metadataErr = mdt.Open(ctx, s.data) })
-	}
+	opened := parallel.Start(func() (err error) {
+		if req.Scope != Data {
+			s.metadata, err = mdt.Open(ctx, s.data)
+		}
+		return err
+	})
 	if h.data == nil && h.metadata == nil {
 		err = h.checked.Check(ctx, tl)
 	}
-	opening.Wait()
+	metadataErr = opened()
 	if err == nil && req.Instant != "" {
 		if h.named.Instant != req.Instant {
 			h.named.Scope, err = scopeOf(s, metadataErr, req)

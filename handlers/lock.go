@@ -32,6 +32,7 @@ type hold struct {
 	// commits are those that had completed when the lock was taken, and this hold's own.
 	commits  map[string]bool
 	intruded bool
+	halt     func(ctx context.Context, why string) error
 }
 
 // Check must pass just before each step that publishes something.
@@ -109,7 +110,7 @@ func (h *Handler) locked(ctx context.Context, c *claim, work func(context.Contex
 	if c != nil {
 		leases = append(leases, c.lease)
 	}
-	spell := &hold{Table: t, leases: leases, settings: h.cfg.Settings, newest: t.Timeline.Newest(), commits: map[string]bool{}}
+	spell := &hold{Table: t, leases: leases, settings: h.cfg.Settings, newest: t.Timeline.Newest(), commits: map[string]bool{}, halt: h.halt}
 	for _, i := range t.Timeline.Commits() {
 		spell.commits[i.Time] = true
 	}

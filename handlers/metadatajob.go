@@ -6,15 +6,14 @@ import (
 	"path"
 	"runtime"
 
-	"go.opentelemetry.io/otel/attribute"
-	"golang.org/x/sync/errgroup"
-
 	"github.com/dredge/dredge/events"
 	"github.com/dredge/dredge/internal/compaction"
 	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/hudi/timeline"
 	"github.com/dredge/dredge/internal/mdt"
+	"github.com/dredge/dredge/internal/parallel"
 	"github.com/dredge/dredge/internal/telemetry"
+	"go.opentelemetry.io/otel/attribute"
 )
 
 // catchUps is how many rounds of tasks a job gets. Where its instant follows the
@@ -137,12 +136,9 @@ func (h *Handler) catchUpLocked(ctx context.Context, m *mdt.Table, job *metadata
 	if err != nil {
 		return err
 	}
-	merges, ctx := errgroup.WithContext(ctx)
-	merges.SetLimit(runtime.GOMAXPROCS(0))
-	for _, in := range inputs {
-		merges.Go(func() error { return mdt.Merge(ctx, h.cfg.Store, in.Staged()) })
-	}
-	return merges.Wait()
+	return parallel.Each(ctx, runtime.GOMAXPROCS(0), inputs, func(ctx context.Context, in mdt.Input) error {
+		return mdt.Merge(ctx, h.cfg.Store, in.Staged())
+	})
 }
 
 // stillWanted makes sure, under the lock, that the job may go on. It gives a

@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"sync"
 
 	"github.com/dredge/dredge/internal/control"
 	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/hudi/table"
+	"github.com/dredge/dredge/internal/lease"
+	"github.com/dredge/dredge/internal/parallel"
 	"github.com/dredge/dredge/internal/status"
 	"github.com/dredge/dredge/internal/storage"
 )
@@ -22,16 +23,17 @@ var ErrPaused = errors.New("the table is paused")
 // openObeying opens the table, and meanwhile limits a request by the orders on it. A
 // dry run only mentions them. The table may come with an error.
 func (h *Handler) openObeying(ctx context.Context, req Request, report *Report) (t *table.Table, _ Request, _ error) {
-	var opening sync.WaitGroup
-	var openErr error
-	opening.Go(func() { t, openErr = h.open(ctx) })
+	if h.unwritten != "" {
+		return nil, req, h.halt(ctx, h.unwritten)
+	}
+	opened := parallel.Start(func() (err error) { t, err = h.open(ctx); return err })
 	var order control.Order
 	var why string
 	var err error
 	if h.own, err = h.cfg.Store.List(ctx, storage.OwnDir); err == nil {
 		order, why, err = control.Among(ctx, h.cfg.Store, h.own)
 	}
-	opening.Wait()
+	openErr := opened()
 	switch {
 	case err != nil:
 		return t, req, err
@@ -69,9 +71,17 @@ func halted(why string) error {
 	return stall{fault.Refusef("the table is halted: %s. %s", why, next), because(status.Halted, status.Order, why, next)}
 }
 
-// halt stops every dredge on a table, and gives the error that says so.
-func halt(ctx context.Context, store *storage.Store, why string) error {
-	return cmp.Or(control.Give(ctx, store, control.Halt, why), halted(why))
+// halt stops every dredge on the table, and gives the error that says so. If storage
+// fails, the handler does nothing else until it has recorded the halt.
+func (h *Handler) halt(ctx context.Context, why string) error {
+	ctx, cancel := lease.Detach(ctx)
+	defer cancel()
+	if err := control.Give(ctx, h.cfg.Store, control.Halt, why); err != nil {
+		h.unwritten = why
+		return fmt.Errorf("halt the table, since %s: %w", why, err)
+	}
+	h.unwritten = ""
+	return halted(why)
 }
 
 // checkAlone halts the table if a commit has completed during the hold, since its
@@ -93,7 +103,7 @@ func (t *hold) checkAlone(ctx context.Context) error {
 		if t.settings.Offline {
 			why = "dredge ran with --offline, so a writer is running"
 		}
-		return halt(ctx, t.Store, fmt.Sprintf("%s %s completed while %s", i.Action, i.Time, why))
+		return t.halt(ctx, fmt.Sprintf("%s %s completed while %s", i.Action, i.Time, why))
 	}
 	return nil
 }

@@ -109,3 +109,26 @@ func TestTakeoverIsCounted(t *testing.T) {
 		t.Errorf("got %+v, %v", report, err)
 	}
 }
+
+func TestAHaltOutlastsAFailedWriteOfIt(t *testing.T) {
+	r := newRig(t, v9)
+	intruder := timeline.Instant{Time: r.fresh(), Action: timeline.ActionDeltaCommit, State: timeline.Completed, CompletedAt: r.fresh()}
+	failures := 0
+	r.restart(storagetest.Watch(r.dir, func(c storagetest.Call) error {
+		switch {
+		case c.Changes && strings.HasSuffix(c.Key, ".compaction.requested"):
+			r.write(r.table(), intruder)
+		case c.Changes && strings.HasSuffix(c.Key, string(control.Halt)) && failures < 2:
+			failures++
+			return errors.New("slow down")
+		}
+		return nil
+	}))
+	for range 3 {
+		r.fails(data, "does not share that lock")
+	}
+	r.restart(nil)
+	if r.fails(data, "the table is halted"); failures != 2 || r.merges > 0 {
+		t.Errorf("%d writes failed, and %d tasks ran", failures, r.merges)
+	}
+}

@@ -132,3 +132,19 @@ func TestFailedLogCompactionIsRolledBackOnTheOperatorsWord(t *testing.T) {
 		r.wantCompacted()
 	})
 }
+
+func TestAClaimMakesWayForTheRollbackThatItAwaits(t *testing.T) {
+	r := newRig(t, v6)
+	r.schedule(handlers.Data)
+	r.set("hoodie.clean.failed.writes.policy", "LAZY")
+	write := timeline.Instant{Time: r.fresh(), Action: timeline.ActionDeltaCommit}
+	r.put(r.table(), ".hoodie/.heartbeat/"+write.Time, "")
+	r.write(r.table(), write)
+	r.fails(data, "may not have seen the plan")
+	r.age(".hoodie/.heartbeat/" + write.Time)
+	r.fails(data, "may not have seen the plan")
+	if must(t, r.run(data)); r.services() != "data rollback;data compaction;" {
+		t.Errorf("ran %s", r.services())
+	}
+	r.wantCompacted()
+}

@@ -83,6 +83,9 @@ func (h *Handler) recordDone() (midway bool) {
 			case d.Error == "":
 				delete(c.tasks, id) // the end of the round checks its output
 				delete(h.failures, id)
+			case d.Declined: // no fault of the table's, so no step towards a halt
+				t.submitted, t.failure = time.Time{}, errors.New(d.Error)
+				delete(h.failures, id)
 			case d.Refused:
 				t.submitted, t.failure = time.Time{}, fault.Refusef("%s", d.Error)
 			default:
@@ -198,5 +201,5 @@ func (h *Handler) countFailure(ctx context.Context, t *task) error {
 	}
 	why := fmt.Sprintf("the task for file group %s failed %d times in a row, last with: %v", t.FileID, s.count, err)
 	clear(h.failures)
-	return halt(ctx, h.cfg.Store, why)
+	return h.halt(ctx, why)
 }

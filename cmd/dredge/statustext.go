@@ -136,6 +136,9 @@ func (f *fleetStatus) text() string {
 		if r.SettingsError != "" {
 			fmt.Fprintf(&b, "  It keeps its old settings: %s\n", printable.Line(r.SettingsError))
 		}
+		if r.SweepError != "" {
+			fmt.Fprintf(&b, "  It cannot list every table: %s\n", printable.Line(r.SweepError))
+		}
 	}
 	shown := f.Tables[:min(len(f.Tables), shownTables)]
 	rows := [][]string{{"STATE", "NOT COMPACTED", "LAST COMPACTED", "TABLE"}}

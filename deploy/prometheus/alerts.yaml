@@ -67,3 +67,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} keeps its old settings, since the new ones are bad."
+      - alert: DredgeSweepFailing
+        expr: dredge_sweep_failing == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot list every table, so some may get no upkeep."

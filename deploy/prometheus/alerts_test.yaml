@@ -135,3 +135,14 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, severity: warning}
             exp_annotations: {summary: "a keeps its old settings, since the new ones are bad."}
+  - interval: 1m
+    input_series:
+      - {series: 'dredge_sweep_failing{instance="a"}', values: 1x60}
+      - {series: 'dredge_sweep_failing{instance="b"}', values: 0x60}
+    alert_rule_test:
+      - {alertname: DredgeSweepFailing, eval_time: 10m}
+      - alertname: DredgeSweepFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations: {summary: "a cannot list every table, so some may get no upkeep."}

@@ -26,6 +26,7 @@ func (s *Service) startCompactor(meter metric.Meter) error {
 		case err != nil:
 			// Its consumer hears of it, or replicas with different settings would stall in silence.
 			done, outcome = failed(task, errors.New(err.Error())), "ignored"
+			done.Declined = true
 		case done.Refused:
 			outcome = "refused"
 		case done.Error != "":

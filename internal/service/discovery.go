@@ -151,6 +151,9 @@ func (t *tables) Has(ctx context.Context, location string) (bool, error) {
 func (t *tables) List(ctx context.Context) ([]string, error) {
 	now := t.live.Load()
 	all, err := t.finder.find(ctx, now.tables)
+	if ctx.Err() == nil {
+		t.live.unlisted.set(err)
+	}
 	for _, posted := range t.board.Tables() {
 		if now.serves(posted.Path) {
 			all = append(all, posted.Path)

@@ -275,3 +275,47 @@ func TestWindowsFollowPriorities(t *testing.T) {
 		}
 	}
 }
+
+func TestSettingsThatAreBadForOneKnownTableAreNotTaken(t *testing.T) {
+	root := lake(t, "a")
+	cfg := newConfig(t, nil, []string{root})
+	var next atomic.Pointer[Settings]
+	cfg.Settings, cfg.SweepInterval, cfg.ReloadInterval, cfg.Lease = settingsOf(notDue), time.Hour, 10*time.Millisecond, 3*time.Second
+	cfg.Reload = func(context.Context) (*Settings, error) { return next.Swap(nil), nil }
+	s := start(t, cfg)
+	s.awaitTable(root+"/a", "5 of 100")
+	next.Store(&Settings{cfg.Tables, settingsOf("hoodie.keep.min.commits=50", "hoodie.keep.max.commits=40")})
+	brokertest.Eventually(t, "the error in the status", func() bool { return strings.Contains(s.status().Replicas[0].SettingsError, root+"/a") })
+	s.sweep(1)
+	s.awaitTable(root+"/a", "5 of 100")
+}
+
+func TestARootThatCannotBeListedShows(t *testing.T) {
+	root := filepath.Join(t.TempDir(), "loop")
+	must(t, os.Symlink(root, root))
+	cfg := newConfig(t, nil, []string{root})
+	cfg.SweepInterval, cfg.Lease = time.Hour, 3*time.Second
+	s := start(t, cfg)
+	brokertest.Eventually(t, "the error in the status", func() bool {
+		replicas := s.status().Replicas
+		return len(replicas) > 0 && strings.Contains(replicas[0].SweepError, root) && strings.Contains(s.metrics(), "dredge_sweep_failing 1")
+	})
+	must(t, errors.Join(os.Remove(root), os.Mkdir(root, 0o755)))
+	s.consumer.Sweep()
+	brokertest.Eventually(t, "its end", func() bool { return strings.Contains(s.metrics(), "dredge_sweep_failing 0") })
+}
+
+func TestADryRunTakesNoTablesFromTheFleet(t *testing.T) {
+	tables := strings.Fields("a b c d e f")
+	root := t.TempDir()
+	cfg := newConfig(t, nil, []string{root})
+	cfg.NATS.URL, cfg.Kafka = brokertest.NATS(t), []string{brokertest.Kafka(t)}
+	fleet := start(t, cfg)
+	cfg.DryRun = true
+	dry := start(t, cfg)
+	for _, name := range tables {
+		if !fleet.consumer.Sweeps(root+"/"+name) || !dry.consumer.Sweeps(root+"/"+name) {
+			t.Errorf("only one of them sweeps %s", name)
+		}
+	}
+}

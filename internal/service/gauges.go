@@ -61,7 +61,7 @@ func (s *Service) observeProcess(meter metric.Meter) error {
 		read, written := storage.Bytes()
 		observe(bytes, float64(read), "direction", "read")
 		observe(bytes, float64(written), "direction", "written")
-		observe(stale, float64(min(1, len(*s.live.trouble.Load()))))
+		observe(stale, float64(min(1, len(s.live.trouble.get()))))
 	})
 }
 
@@ -76,7 +76,9 @@ func (s *Service) observeFleet(meter metric.Meter) error {
 	backlogAge := m.gauge("dredge.table.backlog.age", "s", "Age of the oldest of them.")
 	planAge := m.gauge("dredge.table.plan.age", "s", "Age of the table's oldest pending plan.")
 	stalled := m.gauge("dredge.table.stalled", "", "1 for a table whose work is at a stop.")
+	unlisted := m.gauge("dredge.sweep.failing", "", "1 while the sweep cannot list every table.")
 	return m.register(func(ctx context.Context, observe observe) {
+		observe(unlisted, float64(min(1, len(s.live.unlisted.get()))))
 		f := s.fleet(ctx, "", 0)
 		age := func(since time.Time) float64 { return max(0, f.Now.Sub(since).Seconds()) }
 		for _, state := range status.States {

@@ -48,7 +48,7 @@ func (s *Service) routes(metrics http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /healthz", probe(func() error { return nil }))
 	mux.Handle("GET /readyz", probe(s.Ready))
-	mux.Handle("GET /metrics", s.guard(metrics))
+	mux.Handle("GET /metrics", s.guard(s.local(metrics)))
 	mux.Handle("POST /api/v1/commits", s.guard(s.onConsumer(func(w http.ResponseWriter, r *http.Request) { s.consumer.ServeHTTP(w, r) })))
 	for route, handler := range map[string]http.HandlerFunc{
 		"GET /api/v1/tables":        s.listTables,

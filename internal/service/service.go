@@ -233,7 +233,7 @@ func (s *Service) shareBoard() {
 	sharing.Go(func() {
 		s.board.Share(ctx, board.Link{NATS: s.js, Read: s.cfg.Consumer && !s.cfg.DryRun, Write: !s.cfg.DryRun, Log: s.cfg.Log, Self: func() status.Replica {
 			self := s.self
-			self.SettingsError = *s.live.trouble.Load()
+			self.SettingsError, self.SweepError = s.live.trouble.get(), s.live.unlisted.get()
 			return self
 		}})
 	})
@@ -265,8 +265,12 @@ func (s *Service) startConsumer(locks locks, meter metric.Meter) error {
 	if s.tables.upkeep, err = telemetry.NewUpkeep(meter); err != nil {
 		return err
 	}
+	group := s.cfg.Group
+	if s.cfg.DryRun { // or it would take events and sweeps from a real fleet
+		group += "-dry-run"
+	}
 	s.consumer, err = consumer.New(consumer.Config{
-		Brokers: s.Kafka, Topic: s.cfg.Topic, Group: s.cfg.Group, KafkaOptions: options,
+		Brokers: s.Kafka, Topic: s.cfg.Topic, Group: group, KafkaOptions: options,
 		Tables: s.tables, Step: s.tables.step, OnLook: s.tables.announcer.heard, MaxSteps: maxSteps,
 		Priority: func(table string) int { return s.live.Load().priority(table) },
 		Recheck:  s.cfg.Lease, SweepInterval: s.cfg.SweepInterval,

@@ -1,7 +1,9 @@
 package service
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -50,19 +52,50 @@ func (e *edition) priority(location string) int {
 // live holds the edition in force.
 type live struct {
 	atomic.Pointer[edition]
-	// trouble is why the latest settings were not taken.
-	trouble atomic.Pointer[string]
+	// trouble is why the latest settings were not taken, and unlisted why the latest
+	// sweep may have missed tables.
+	trouble, unlisted lastError
+}
+
+// lastError is the text of an error, until a nil one follows.
+type lastError struct{ text atomic.Value }
+
+func (e *lastError) get() string {
+	text, _ := e.text.Load().(string)
+	return text
+}
+
+func (e *lastError) set(err error) (news bool) {
+	if err == nil {
+		e.text.Store("")
+		return false
+	}
+	return e.text.Swap(err.Error()) != err.Error()
 }
 
 func newLive(cfg Config) *live {
 	l := new(live)
 	l.Store(&edition{tables: cfg.Tables, options: cfg.Options})
-	l.trouble.Store(new(""))
 	return l
+}
+
+// follow gives the edition of new settings, unless they are bad for a table that e's suit.
+func (e *edition) follow(fresh *Settings) (*edition, error) {
+	next := &edition{tables: fresh.Tables, options: e.options}
+	next.options.Settings = fresh.Of
+	for location := range e.parsed.Range {
+		if location := location.(string); next.serves(location) {
+			if _, err := next.settings(location); err != nil {
+				return nil, fmt.Errorf("the settings for %s: %w", location, err)
+			}
+		}
+	}
+	return next, nil
 }
 
 // keepReloading takes new settings as they come, and keeps the old ones over bad ones.
 func (s *Service) keepReloading(ctx context.Context) {
+	var unfit error // of the latest settings that could be read
 	for ticks := time.Tick(s.cfg.ReloadInterval); ; {
 		select {
 		case <-ctx.Done():
@@ -70,19 +103,17 @@ func (s *Service) keepReloading(ctx context.Context) {
 		case <-ticks:
 		}
 		fresh, err := s.cfg.Reload(ctx)
-		trouble := ""
-		if err != nil && ctx.Err() == nil {
-			trouble = err.Error()
+		var next *edition
+		if fresh != nil {
+			next, unfit = s.live.Load().follow(fresh)
 		}
-		if *s.live.trouble.Swap(&trouble) != trouble && trouble != "" {
+		if err = cmp.Or(err, unfit); ctx.Err() == nil && s.live.trouble.set(err) {
 			s.cfg.Log.Error("the new settings are bad, so the old ones stay in force", "error", err)
 		}
-		if fresh == nil {
+		if next == nil {
 			continue
 		}
-		options := s.cfg.Options
-		options.Settings = fresh.Of
-		s.live.Store(&edition{tables: fresh.Tables, options: options})
+		s.live.Store(next)
 		s.cfg.Log.Info("reloaded the settings")
 		if s.consumer != nil {
 			s.consumer.Sweep()

@@ -54,9 +54,11 @@ type syncKey struct{ table, catalog string }
 // syncJob lasts for as long as its table and catalog have work.
 type syncJob struct {
 	syncKey
-	// due and cause, which is of the latest event, are guarded by the syncer's mu.
-	due   bool
-	cause trace.SpanContext
+	// These are guarded by the syncer's mu. cause is the latest event, and merged has
+	// the earlier ones that no sync has covered.
+	due    bool
+	cause  trace.SpanContext
+	merged []trace.Link
 }
 
 func (s *Service) startSyncer(locks locks, meter metric.Meter) error {
@@ -113,6 +115,9 @@ func (s *syncer) look(ctx context.Context, event events.Sync) {
 			s.jobs[key] = j
 			s.running.Go(func() { s.drive(j) })
 		}
+		if j.due && j.cause.IsValid() && len(j.merged) < telemetry.MaxLinks {
+			j.merged = append(j.merged, trace.Link{SpanContext: j.cause})
+		}
 		j.due, j.cause = true, trace.SpanContextFromContext(ctx)
 	}
 }
@@ -139,12 +144,12 @@ func (s *syncer) drive(j *syncJob) {
 	}
 }
 
-// begin marks a job's events as covered, and gives the latest one's trace.
-func (s *syncer) begin(j *syncJob) context.Context {
+// begin marks a job's events as covered, and gives the latest one's trace and links to the rest.
+func (s *syncer) begin(j *syncJob) (_ context.Context, merged []trace.Link) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	j.due = false
-	return trace.ContextWithSpanContext(s.ctx, j.cause)
+	j.due, j.merged, merged = false, nil, j.merged
+	return trace.ContextWithSpanContext(s.ctx, j.cause), merged
 }
 
 func (s *syncer) slotsOf(server catalog.Server) chan struct{} {
@@ -172,17 +177,18 @@ func (s *syncer) attempt(j *syncJob) error {
 	case <-s.ctx.Done():
 		return s.ctx.Err()
 	}
-	ctx, began := s.begin(j), time.Now()
+	ctx, merged := s.begin(j)
+	began := time.Now()
 	// A catalog that hangs gives no error for a long time.
 	slow := time.AfterFunc(slowSync, func() { s.post(j, time.Time{}, fmt.Errorf("the sync has not ended after %s", slowSync)) })
-	changed, err := s.sync(ctx, j.table, c)
+	changed, err := s.sync(ctx, j.table, c, merged)
 	if slow.Stop(); s.ctx.Err() == nil {
 		s.outcomes.Count(ctx, s.report(ctx, j, began, changed, err))
 	}
 	return err
 }
 
-func (s *syncer) sync(ctx context.Context, table string, c config.Catalog) (changed bool, _ error) {
+func (s *syncer) sync(ctx context.Context, table string, c config.Catalog, merged []trace.Link) (changed bool, _ error) {
 	// A replica with an older timeline must not undo another's work.
 	if !s.cfg.DryRun {
 		held, err := natsLocker{locks: s.locks, server: s.locks.server, table: table}.TryLock(ctx, "sync-"+c.Name)
@@ -195,7 +201,7 @@ func (s *syncer) sync(ctx context.Context, table string, c config.Catalog) (chan
 			_ = held.Release(ctx) // or it runs out
 		}()
 	}
-	entries, err := s.clients.sync(ctx, s.cfg.Log, table, c)
+	entries, err := s.clients.sync(ctx, s.cfg.Log, table, c, merged...)
 	for _, e := range entries {
 		if e.Changed() {
 			changed = true

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/dredge/dredge/config"
 	"github.com/dredge/dredge/internal/fault"
@@ -36,9 +37,12 @@ func Sync(ctx context.Context, log *slog.Logger, location string, catalogs []con
 	return outcomes
 }
 
-func (cs *clients) sync(ctx context.Context, log *slog.Logger, location string, c config.Catalog) (entries []syncers.Result, _ error) {
+func (cs *clients) sync(ctx context.Context, log *slog.Logger, location string, c config.Catalog, merged ...trace.Link) (entries []syncers.Result, _ error) {
 	err := telemetry.Span(ctx, "sync", func(ctx context.Context) (err error) {
 		defer contain(log, &err)
+		for _, link := range merged {
+			trace.SpanFromContext(ctx).AddLink(link)
+		}
 		client, release, err := cs.open(ctx, location, c)
 		if err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"runtime/debug"
+	"strings"
 
 	"github.com/dredge/dredge/compactor"
 	"github.com/dredge/dredge/config"
@@ -74,6 +75,7 @@ func failed(task events.Task, err error) events.TaskDone {
 func contain(log *slog.Logger, err *error) {
 	if p := recover(); p != nil {
 		log.Error("panic", "value", p, "stack", string(debug.Stack()))
-		*err = fmt.Errorf("a bug in dredge: %v", p)
+		what, _, _ := strings.Cut(fmt.Sprint(p), "\n") // the rest is another goroutine's stack
+		*err = fmt.Errorf("a bug in dredge: %s", what)
 	}
 }

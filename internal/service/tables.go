@@ -132,7 +132,7 @@ func (t *tables) work(ctx context.Context, now *edition, location string) (_ con
 	s.now = s.now || compact
 	report, err := s.handler.Step(ctx, requestFor(s.settings, dryRun, s.now))
 	planned := slices.ContainsFunc(report.Scheduled, func(w handlers.Work) bool { return w.Scope == handlers.Data })
-	s.now = s.now && !planned && (report.Again || report.Waiting)
+	s.now = s.now && !planned && (report.Again || report.Waiting || err != nil && !fault.Permanent(err) && !errors.Is(err, handlers.ErrPaused))
 	t.record(ctx, location, report)
 	if paused := errors.Is(err, handlers.ErrPaused); paused != s.paused {
 		t.cfg.Log.InfoContext(ctx, "the table was paused or resumed", "table", location, "paused", paused)
@@ -188,6 +188,7 @@ func (t *tables) open(ctx context.Context, now *edition, location string) (*serv
 	}
 	settings, err := now.settings(location)
 	if err != nil {
+		t.release(ctx, location)
 		return nil, err
 	}
 	if s != nil && reflect.DeepEqual(s.settings, settings) {

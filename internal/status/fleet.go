@@ -22,6 +22,8 @@ type Replica struct {
 	Started time.Time `json:"started"`
 	// SettingsError is why the process still runs on its earlier settings.
 	SettingsError string `json:"settings_error,omitempty"`
+	// SweepError is why its latest sweep may have missed tables.
+	SweepError string `json:"sweep_error,omitempty"`
 }
 
 // Queue counts tasks.

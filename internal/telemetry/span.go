@@ -9,6 +9,9 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
+// MaxLinks bounds the events that one span links to, as the SDK does by default.
+const MaxLinks = 128
+
 // Span runs work in a span of the global tracer, and records its error there.
 func Span(ctx context.Context, name string, work func(context.Context) error, attributes ...attribute.KeyValue) error {
 	ctx, span := otel.Tracer(Scope).Start(ctx, name, trace.WithAttributes(attributes...))

@@ -24,12 +24,12 @@ func (c *Checked) Check(ctx context.Context, t *Timeline) error {
 		whole[i] = true
 	}
 	unseen := t.Filter(func(i Instant) bool { return !c.whole[i] })
-	_, err := parallel.Map(ctx, ReadsAtOnce, unseen, func(ctx context.Context, i Instant) (none struct{}, _ error) {
+	err := parallel.Each(ctx, ReadsAtOnce, unseen, func(ctx context.Context, i Instant) error {
 		// An archival may have removed the file since the listing.
 		if err := t.checkFile(ctx, i); !errors.Is(err, fs.ErrNotExist) {
-			return none, err
+			return err
 		}
-		return none, nil
+		return nil
 	})
 	if err == nil {
 		c.whole = whole
