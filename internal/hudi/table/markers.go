@@ -11,11 +11,10 @@ import (
 // MarkerType tells a rollback how to undo a file.
 type MarkerType string
 
-// The marker types.
+// The types that dredge writes.
 const (
 	MarkerCreate MarkerType = "CREATE" // a file that replaces none
 	MarkerMerge  MarkerType = "MERGE"  // a base file that follows another
-	MarkerAppend MarkerType = "APPEND" // a log file of table version 6
 )
 
 func markerDir(instant string) string { return path.Join(metaDir, ".temp", instant) }

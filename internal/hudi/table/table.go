@@ -60,19 +60,6 @@ func (t *Table) timelineDir() string {
 	return path.Join(metaDir, cmp.Or(t.Props.Get("hoodie.timeline.path"), "timeline"))
 }
 
-// ArchiveLog is the folder of the archived timeline on table version 6.
-func (t *Table) ArchiveLog() *storage.Store {
-	return t.Store.Sub(path.Join(metaDir, cmp.Or(t.Props.Get("hoodie.archivelog.folder"), "archived")))
-}
-
-// History is the archived timeline from table version 8 on.
-func (t *Table) History() *timeline.History { return timeline.NewHistory(t.historyStore()) }
-
-func (t *Table) historyStore() *storage.Store {
-	dir := cmp.Or(t.Props.Get("hoodie.timeline.history.path"), "history")
-	return t.Store.Sub(path.Join(t.timelineDir(), dir))
-}
-
 // MergeOnRead reports whether the table keeps log files.
 func (t *Table) MergeOnRead() bool { return t.Props.Is("hoodie.table.type", "MERGE_ON_READ") }
 

@@ -45,22 +45,30 @@ type versioned struct {
 	Version int32 `json:"-" avro:"version"`
 }
 
+// notNull is for the optional maps that Java dereferences without a check.
+func notNull[V any](m map[string]V) map[string]V {
+	if m == nil {
+		return map[string]V{}
+	}
+	return m
+}
+
+func schemaText(record object) string {
+	text, _ := json.Marshal(record) // a schema holds only strings, numbers, lists and maps
+	return string(text)
+}
+
 // encoder gives the function that writes one record as an Avro container.
 func encoder(record object) func(any) ([]byte, error) {
-	text, err := json.Marshal(record)
-	parse := sync.OnceValues(func() (*avro.Schema, error) {
-		if err != nil {
-			return nil, err
-		}
-		return avro.Parse(string(text))
-	})
+	text := schemaText(record)
+	parse := sync.OnceValues(func() (*avro.Schema, error) { return avro.Parse(text) })
 	return func(v any) ([]byte, error) {
 		schema, err := parse()
 		if err != nil {
 			return nil, err
 		}
 		var buf bytes.Buffer
-		w, err := ocf.NewWriter(&buf, schema, ocf.WithSchema(string(text)))
+		w, err := ocf.NewWriter(&buf, schema, ocf.WithSchema(text))
 		if err != nil {
 			return nil, err
 		}
@@ -70,6 +78,14 @@ func encoder(record object) func(any) ([]byte, error) {
 		err = w.Close()
 		return buf.Bytes(), err
 	}
+}
+
+func (t *Timeline) writeEncoded(ctx context.Context, i Instant, encode func(any) ([]byte, error), v any) error {
+	data, err := encode(v)
+	if err != nil {
+		return err
+	}
+	return t.Write(ctx, i, data)
 }
 
 // decode reads an instant's file, Avro or JSON, into v. An empty file leaves v

@@ -27,23 +27,6 @@ type unusedCleanFields struct {
 	Names map[string][]string `avro:"filesToBeDeletedPerPartition"`
 }
 
-// ActionInstant names an instant in a plan.
-type ActionInstant struct {
-	Time   string `avro:"timestamp"`
-	Action string `avro:"action"`
-	State  string `avro:"state"`
-}
-
-// Reference names the instant as plans and archives do.
-func (i Instant) Reference() ActionInstant {
-	action := i.Action
-	if !i.Pending() {
-		action = action.Completed()
-	}
-	states := [...]string{Requested: "REQUESTED", Inflight: "INFLIGHT", Completed: "COMPLETED"}
-	return ActionInstant{Time: i.Time, Action: string(action), State: states[i.State]}
-}
-
 // CleanFile is a file to delete.
 type CleanFile struct {
 	// Path is absolute, and spelled as the planner reached the table.
@@ -127,12 +110,4 @@ func (t *Timeline) WriteClean(ctx context.Context, i Instant, c *Clean) error {
 	whole := *c
 	whole.Version, whole.Bootstrap, whole.Extra = CleanVersion, notNull(c.Bootstrap), notNull(c.Extra)
 	return t.writeEncoded(ctx, i, encodeClean, &whole)
-}
-
-// notNull is for the optional maps that Java dereferences without a check.
-func notNull[V any](m map[string]V) map[string]V {
-	if m == nil {
-		return map[string]V{}
-	}
-	return m
 }

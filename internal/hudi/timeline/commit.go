@@ -103,27 +103,13 @@ func (t *Timeline) ReadCommit(ctx context.Context, i Instant) (*Commit, error) {
 
 // WriteCommit creates i's file with c in the layout's encoding.
 func (t *Timeline) WriteCommit(ctx context.Context, i Instant, c *Commit) error {
-	whole := *c // Java dereferences both maps without a check
-	whole.Version = 1
-	if whole.Stats == nil {
-		whole.Stats = map[string][]WriteStat{}
-	}
-	if whole.Extra == nil {
-		whole.Extra = map[string]string{}
-	}
+	whole := *c
+	whole.Version, whole.Stats, whole.Extra = 1, notNull(c.Stats), notNull(c.Extra)
 	encode := encodeCommit
 	if t.Layout == Layout1 {
 		encode = func(v any) ([]byte, error) { return json.MarshalIndent(v, "", "  ") }
 	}
 	return t.writeEncoded(ctx, i, encode, &whole)
-}
-
-func (t *Timeline) writeEncoded(ctx context.Context, i Instant, encode func(any) ([]byte, error), v any) error {
-	data, err := encode(v)
-	if err != nil {
-		return err
-	}
-	return t.Write(ctx, i, data)
 }
 
 // Names gives the set of the files written, by path within the table.

@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"context"
-	"encoding/json"
 	"sync"
 	"time"
 
@@ -27,11 +26,6 @@ var entrySchema = sync.OnceValues(func() (*avro.Schema, string) {
 	))
 	return avro.MustParse(text), text
 })
-
-func schemaText(record object) string {
-	text, _ := json.Marshal(record) // a schema holds only strings, numbers, lists and maps
-	return string(text)
-}
 
 // EntrySchema is the Avro schema of what Entry gives.
 func EntrySchema() string {

@@ -52,7 +52,10 @@ var readers = map[string]func(context.Context, *Timeline, Instant) error{
 	"1.replacecommit.requested": reader((*Timeline).ReadClustering),
 	"1.clean.requested":         reader((*Timeline).ReadCleanPlan),
 	"1.rollback.requested":      reader((*Timeline).ReadRollbackPlan),
-	"1.rollback":                reader((*Timeline).ReadRollback),
+	"1.rollback": func(ctx context.Context, t *Timeline, i Instant) error {
+		_, err := t.decode(ctx, i, &Rollback{})
+		return err
+	},
 	"1.clean": func(ctx context.Context, t *Timeline, i Instant) error {
 		_, err := t.decode(ctx, i, &Clean{})
 		return err
@@ -174,12 +177,12 @@ func FuzzInstantName(f *testing.F) {
 		f.Add(name)
 	}
 	f.Fuzz(func(t *testing.T, name string) {
-		i, ok := parseFileName(name)
+		i, ok := ParseFileName(name)
 		if !ok {
 			return
 		}
 		// Hudi too takes a few spellings that it never writes.
-		if again, ok := parseFileName(i.FileName()); !ok || again.Reference() != i.Reference() {
+		if again, ok := ParseFileName(i.FileName()); !ok || again.Reference() != i.Reference() {
 			t.Fatalf("%q is taken for %q", name, i.FileName())
 		}
 		tl := New(Layout2, []Instant{i})

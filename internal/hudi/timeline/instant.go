@@ -55,6 +55,8 @@ const (
 	Completed
 )
 
+func (s State) String() string { return [...]string{"requested", "inflight", "completed"}[s] }
+
 // Instant is one action at one time, in its highest state.
 type Instant struct {
 	Time string
@@ -77,6 +79,23 @@ func (i Instant) In(s State) Instant {
 	return i
 }
 
+// ActionInstant names an instant in a plan.
+type ActionInstant struct {
+	Time   string `avro:"timestamp"`
+	Action string `avro:"action"`
+	State  string `avro:"state"`
+}
+
+// Reference names the instant as plans and archives do.
+func (i Instant) Reference() ActionInstant {
+	action := i.Action
+	if !i.Pending() {
+		action = action.Completed()
+	}
+	states := [...]string{Requested: "REQUESTED", Inflight: "INFLIGHT", Completed: "COMPLETED"}
+	return ActionInstant{Time: i.Time, Action: string(action), State: states[i.State]}
+}
+
 // FileName is the name of the file for the instant's state.
 func (i Instant) FileName() string {
 	switch {
@@ -97,7 +116,8 @@ var fileNamePattern = regexp.MustCompile(`^(\d+)(?:_(\d+))?` +
 	`(?:\.(commit|deltacommit|compaction|logcompaction|replacecommit|clustering|clean|rollback|savepoint|restore|indexing))?` +
 	`(?:\.(requested|inflight))?$`)
 
-func parseFileName(name string) (Instant, bool) {
+// ParseFileName gives the instant that a file's name stands for.
+func ParseFileName(name string) (Instant, bool) {
 	m := fileNamePattern.FindStringSubmatch(name)
 	if m == nil {
 		return Instant{}, false
@@ -114,5 +134,3 @@ func parseFileName(name string) (Instant, bool) {
 	}
 	return i, i.Action != ""
 }
-
-func (s State) String() string { return [...]string{"requested", "inflight", "completed"}[s] }

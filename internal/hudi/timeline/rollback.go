@@ -84,13 +84,6 @@ func (t *Timeline) WriteRollbackPlan(ctx context.Context, i Instant, p *Rollback
 	return t.writeEncoded(ctx, i.In(Requested), encodeRollbackPlan, p)
 }
 
-// ReadRollback decodes a completed rollback. An empty file gives an empty one.
-func (t *Timeline) ReadRollback(ctx context.Context, i Instant) (*Rollback, error) {
-	var r Rollback
-	_, err := t.decode(ctx, i, &r)
-	return &r, err
-}
-
 // WriteRollback creates i's completed file.
 func (t *Timeline) WriteRollback(ctx context.Context, i Instant, r *Rollback) error {
 	r.Version = 1

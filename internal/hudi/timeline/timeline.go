@@ -46,6 +46,11 @@ func Load(ctx context.Context, store *storage.Store, layout Layout) (*Timeline, 
 	return t, nil
 }
 
+// Reload lists the timeline again.
+func (t *Timeline) Reload(ctx context.Context) (*Timeline, error) {
+	return Load(ctx, t.store, t.Layout)
+}
+
 // Files lists the timeline afresh, and gives one Instant per file, in order of
 // time and then of state.
 func (t *Timeline) Files(ctx context.Context) ([]Instant, error) {
@@ -61,7 +66,7 @@ func listFiles(ctx context.Context, store *storage.Store) ([]Instant, error) {
 	}
 	var files []Instant
 	for _, e := range entries {
-		if i, ok := parseFileName(e.Name); ok && !e.IsDir {
+		if i, ok := ParseFileName(e.Name); ok && !e.IsDir {
 			i.ModTime = e.ModTime
 			files = append(files, i)
 		}
@@ -213,6 +218,9 @@ func (t *Timeline) Write(ctx context.Context, i Instant, content []byte) error {
 func (t *Timeline) Delete(ctx context.Context, i Instant) error {
 	return t.store.Delete(ctx, i.FileName())
 }
+
+// Repeats gives the completed files of instants that had completed before.
+func (t *Timeline) Repeats() []Instant { return t.repeats }
 
 // DeleteRepeats removes all but the first completed file of an instant. In
 // layout 2, a process that lost its lock unawares writes a second one.

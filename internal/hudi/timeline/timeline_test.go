@@ -15,7 +15,7 @@ func timelineOf(t *testing.T, names string) *Timeline {
 	t.Helper()
 	var files []Instant
 	for name := range strings.FieldsSeq(names) {
-		i, ok := parseFileName(name)
+		i, ok := ParseFileName(name)
 		if !ok || i.FileName() != name {
 			t.Fatalf("%s parses as %+v", name, i)
 		}
@@ -39,7 +39,7 @@ func TestFilesGroupIntoInstants(t *testing.T) {
 		t.Errorf("got %+v with the repeats %+v", tl.Instants, tl.repeats)
 	}
 	for _, name := range []string{"hoodie.properties", ".10.commit.crc", "10", "10.requested", "10.commit.tmp"} {
-		if _, ok := parseFileName(name); ok {
+		if _, ok := ParseFileName(name); ok {
 			t.Errorf("%s passes for an instant", name)
 		}
 	}

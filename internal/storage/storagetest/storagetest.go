@@ -43,20 +43,6 @@ func Slow(dir string, latency time.Duration) *storage.Store {
 // ErrCrash is the error of a call after a crash.
 var ErrCrash = errors.New("crashed")
 
-// CrashAfter opens a local folder that fails every call once it has made a
-// number of changes.
-func CrashAfter(dir string, changes int) *storage.Store {
-	return Watch(dir, func(c Call) error {
-		if c.Changes {
-			changes--
-		}
-		if changes < 0 {
-			return ErrCrash
-		}
-		return nil
-	})
-}
-
 type watched struct {
 	driver.Bucket
 	mu      sync.Mutex

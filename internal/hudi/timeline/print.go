@@ -6,14 +6,6 @@ import (
 	"fmt"
 )
 
-// Reload lists the timeline again.
-func (t *Timeline) Reload(ctx context.Context) (*Timeline, error) {
-	return Load(ctx, t.store, t.Layout)
-}
-
-// Repeats gives the completed files of instants that had completed before.
-func (t *Timeline) Repeats() []Instant { return t.repeats }
-
 // Print is a few bytes that tell whether a timeline has changed.
 type Print struct {
 	place Timeline
