@@ -67,6 +67,9 @@ func (h *Handler) compactData(ctx context.Context, t *table.Table, req Request, 
 // advanceData moves the claimed plan on.
 func (h *Handler) advanceData(ctx context.Context, t *table.Table, report *Report) error {
 	c := h.data
+	if i, found := t.Timeline.Find(c.Instant, timeline.ActionCompaction); found && !i.Pending() && c.committing != nil && c.lease.Check(ctx) == nil {
+		return h.committed(ctx, report)
+	}
 	if err := c.check(ctx, t); err != nil {
 		return err
 	}

@@ -35,6 +35,8 @@ type dataClaim struct {
 	version int // of the table
 	// awaited holds the version 6 writes that may not have seen the plan.
 	awaited []timeline.Instant
+	// committing is set once the commit has been tried. One that seemed to fail may have taken effect.
+	committing *Work
 }
 
 // startData claims a pending plan, unless something in it is refused.

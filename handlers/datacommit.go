@@ -29,10 +29,13 @@ func (h *Handler) commitData(ctx context.Context, t *table.Table, commit *timeli
 		if err != nil {
 			return err
 		}
+		work := describe(Data, timeline.ActionCompaction, c.Instant, table.Slices(results))
+		work.addOutputs(commit)
 		err = h.locked(ctx, &c.claim, func(ctx context.Context, t *hold) error {
 			if err := h.revalidate(ctx, t.Table, c, results); err != nil {
 				return err
 			}
+			c.committing = &work
 			return complete(ctx, t, c, update, commit)
 		})
 		if errors.Is(err, errChanged) {
@@ -41,13 +44,17 @@ func (h *Handler) commitData(ctx context.Context, t *table.Table, commit *timeli
 		} else if err != nil {
 			return err
 		}
-		work := describe(Data, timeline.ActionCompaction, c.Instant, table.Slices(results))
-		work.addOutputs(commit)
-		h.completed(ctx, work, report)
-		defer h.closeData(ctx)
-		c.stopBeating(ctx)
-		return h.finish(ctx, c.Instant)
+		return h.committed(ctx, report)
 	}, attribute.String("dredge.scope", string(Data)), attribute.String("dredge.instant", c.Instant))
+}
+
+// committed ends the claim of a plan that this handler has completed.
+func (h *Handler) committed(ctx context.Context, report *Report) error {
+	c := h.data
+	h.completed(ctx, *c.committing, report)
+	defer h.closeData(ctx)
+	c.stopBeating(ctx)
+	return h.finish(ctx, c.Instant)
 }
 
 // revalidate makes sure, under the lock, that the plan is still dredge's, that

@@ -175,14 +175,17 @@ func conditional(t *testing.T, s *storage.Store) {
 	}
 }
 
+// ranged is the size of a file that is too large to be fetched whole for a part.
+const ranged = 70_000
+
 func counters(t *testing.T, s *storage.Store) {
 	before := storage.Requests()
 	read, written := storage.Bytes()
-	must(t, s.Create(t.Context(), "a", noise(10)))
+	must(t, s.Create(t.Context(), "a", noise(ranged)))
 	must(t, s.Copy(t.Context(), "b", "a"))
 	_, err := s.Stat(t.Context(), "b")
 	must(t, err)
-	_, err = s.File(t.Context(), "b", 10).ReadAt(make([]byte, 3), 1)
+	_, err = s.File(t.Context(), "b", ranged).ReadAt(make([]byte, 3), 1)
 	must(t, err)
 	must(t, s.Delete(t.Context(), "b"))
 	names(t, s, "")
@@ -191,7 +194,7 @@ func counters(t *testing.T, s *storage.Store) {
 			t.Errorf("%d requests to %s, want 1", n, op)
 		}
 	}
-	if r, w := storage.Bytes(); r-read != 3 || w-written != 10 {
-		t.Errorf("%d bytes read and %d written, want 3 and 10", r-read, w-written)
+	if r, w := storage.Bytes(); r-read != 3 || w-written != ranged {
+		t.Errorf("%d bytes read and %d written, want 3 and %d", r-read, w-written, ranged)
 	}
 }

@@ -153,10 +153,10 @@ func droppedRead(t *testing.T, s *server) {
 }
 
 func replacedFile(t *testing.T, s *server) {
-	table, old := s.table(t), noise(3000)
+	table, old := s.table(t), noise(ranged)
 	for _, newer := range [][]byte{make([]byte, len(old)), noise(10)} {
 		must(t, table.Put(t.Context(), "f", old))
-		file, part := table.File(t.Context(), "f", 3000), make([]byte, 4)
+		file, part := table.File(t.Context(), "f", ranged), make([]byte, 4)
 		_, err := file.ReadAt(part, 0)
 		must(t, err)
 		var replaced atomic.Bool
