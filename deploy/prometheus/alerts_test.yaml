@@ -11,7 +11,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "No dredge consumer reports, so no table is being looked at."}
+            exp_annotations: {summary: "No dredge consumer reports, so no table is being looked at.", runbook: "docs/runbook.md#dredgenoconsumer"}
   - interval: 1m
     input_series:
       - {series: 'dredge_workers{job="idle"}', values: 0x60}
@@ -24,7 +24,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {job: dredge, severity: critical}
-            exp_annotations: {summary: "Tasks are queued, and no compactor is running."}
+            exp_annotations: {summary: "Tasks are queued, and no compactor is running.", runbook: "docs/runbook.md#dredgenocompactor"}
   - interval: 1m
     input_series:
       - {series: 'dredge_table_stalled{job="dredge",table="/a",state="halted"}', values: 1x60}
@@ -35,7 +35,7 @@ tests:
         eval_time: 5m
         exp_alerts:
           - exp_labels: {job: dredge, table: /a, severity: critical}
-            exp_annotations: {summary: "dredge has halted /a."}
+            exp_annotations: {summary: "dredge has halted /a.", runbook: "docs/runbook.md#dredgetablehalted"}
   - interval: 1m
     input_series:
       - {series: 'dredge_table_stalled{job="dredge",table="/a",state="failing"}', values: 1x20 stale}
@@ -47,7 +47,7 @@ tests:
         eval_time: 40m
         exp_alerts:
           - exp_labels: {job: dredge, table: /a, severity: warning}
-            exp_annotations: {summary: "Work on /a is at a stop."}
+            exp_annotations: {summary: "Work on /a is at a stop.", runbook: "docs/runbook.md#dredgetablestalled"}
   - interval: 1m
     input_series:
       - {series: 'dredge_table_stalled{job="dredge",table="/a",state="paused"}', values: 1x1600}
@@ -58,7 +58,7 @@ tests:
         eval_time: 25h
         exp_alerts:
           - exp_labels: {job: dredge, table: /a, severity: warning}
-            exp_annotations: {summary: "/a has been paused for a day."}
+            exp_annotations: {summary: "/a has been paused for a day.", runbook: "docs/runbook.md#dredgetablepaused"}
   - interval: 1m
     input_series:
       - {series: 'dredge_table_backlog_commits{job="dredge",table="/a",scope="data"}', values: 60x60}
@@ -71,7 +71,7 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {job: dredge, table: /a, scope: data, severity: warning}
-            exp_annotations: {summary: "/a has many old commits that are not compacted."}
+            exp_annotations: {summary: "/a has many old commits that are not compacted.", runbook: "docs/runbook.md#dredgebacklogold"}
   - interval: 1m
     input_series:
       - {series: 'dredge_table_plan_age_seconds{job="dredge",table="/a"}', values: 7000+60x60}
@@ -82,7 +82,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {job: dredge, table: /a, severity: warning}
-            exp_annotations: {summary: "A plan of /a has been pending for over two hours."}
+            exp_annotations: {summary: "A plan of /a has been pending for over two hours.", runbook: "docs/runbook.md#dredgeplanold"}
   - interval: 1m
     input_series:
       - {series: 'dredge_queue_depth{job="dredge",state="queued"}', values: 4x90}
@@ -97,7 +97,7 @@ tests:
         eval_time: 70m
         exp_alerts:
           - exp_labels: {job: dredge, severity: warning}
-            exp_annotations: {summary: "The compactors have been far behind for an hour."}
+            exp_annotations: {summary: "The compactors have been far behind for an hour.", runbook: "docs/runbook.md#dredgequeuelong"}
   - interval: 1m
     input_series:
       - {series: 'dredge_lock_hold_seconds_bucket{job="dredge",le="10"}', values: 0+9x90}
@@ -112,7 +112,7 @@ tests:
         eval_time: 60m
         exp_alerts:
           - exp_labels: {job: dredge, severity: warning}
-            exp_annotations: {summary: "dredge holds tables' locks for over ten seconds, and writers wait for it."}
+            exp_annotations: {summary: "dredge holds tables' locks for over ten seconds, and writers wait for it.", runbook: "docs/runbook.md#dredgelockheldlong"}
   - interval: 1m
     input_series:
       - {series: 'dredge_takeovers_total{job="dredge"}', values: 0x10 1x50}
@@ -123,7 +123,7 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {job: dredge, severity: warning}
-            exp_annotations: {summary: "A Hudi job has run or undone one of dredge's plans."}
+            exp_annotations: {summary: "A Hudi job has run or undone one of dredge's plans.", runbook: "docs/runbook.md#dredgetakeovers"}
   - interval: 1m
     input_series:
       - {series: 'dredge_settings_stale{instance="a"}', values: 1x60}
@@ -134,7 +134,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {instance: a, severity: warning}
-            exp_annotations: {summary: "a keeps its old settings, since the new ones are bad."}
+            exp_annotations: {summary: "a keeps its old settings, since the new ones are bad.", runbook: "docs/runbook.md#dredgesettingsstale"}
   - interval: 1m
     input_series:
       - {series: 'dredge_sweep_failing{instance="a"}', values: 1x60}
@@ -145,4 +145,4 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {instance: a, severity: warning}
-            exp_annotations: {summary: "a cannot list every table, so some may get no upkeep."}
+            exp_annotations: {summary: "a cannot list every table, so some may get no upkeep.", runbook: "docs/runbook.md#dredgesweepfailing"}
