@@ -34,6 +34,10 @@ func Decide(tl *timeline.Timeline, p Policy, now time.Time) (Decision, error) {
 	if !slices.Contains([]Unit{Commits, Hours, Versions}, p.Unit) || p.Unit == Versions && p.Keep < 1 || p.Keep < 0 {
 		return d, fault.Usagef("cannot clean by the policy %q with %d retained", p.Unit, p.Keep)
 	}
+	writes := tl.Pending(timeline.ActionCommit, timeline.ActionDeltaCommit, timeline.ActionReplace)
+	unseen := func(i timeline.Instant) bool {
+		return len(writes) > 0 && completion(i, now.Location()) > writes[0].Time
+	}
 	if pending := tl.Pending(timeline.ActionClean, timeline.ActionRestore, timeline.ActionSavepoint); len(pending) > 0 {
 		d.Idle, d.For.Instant = fmt.Sprintf("%s %s is pending", pending[0].Action, pending[0].Time), pending[0]
 	} else if compaction, since := sinceCompaction(tl); compaction != "" && since < p.Grace {
@@ -48,15 +52,24 @@ func Decide(tl *timeline.Timeline, p Policy, now time.Time) (Decision, error) {
 		if free, _ := p.Earliest(tl.Commits(), nil, now); free.Time != earliest.Time && len(pending) > 0 {
 			d.For.Instant = pending[0]
 		}
+		// A plan can be many commits older than its completion. Hudi's cleaner then takes the
+		// old slices from under a write that began in between, and fails it.
+		late := tl.Filter(func(i timeline.Instant) bool {
+			rewrites := i.Action == timeline.ActionCompaction || i.Action.Completed() == timeline.ActionReplace
+			return rewrites && !i.Pending() && i.Time < earliest.Time && unseen(i)
+		})
+		if len(late) > 0 {
+			earliest, d.For.Instant = late[0], writes[0]
+		}
 		if ok {
 			d.Earliest = new(earliest.Reference())
 		} else {
 			d.Idle = fmt.Sprintf("%s with %d retained keeps every commit readable", p.Unit, p.Keep)
 		}
-	} else if writes := tl.Pending(timeline.ActionCommit, timeline.ActionDeltaCommit, timeline.ActionReplace); len(writes) > 0 {
+	} else {
 		d.unseen = map[string]bool{}
 		for _, i := range tl.Commits() {
-			d.unseen[i.Time] = completion(i, now.Location()) > writes[0].Time
+			d.unseen[i.Time] = unseen(i)
 		}
 	}
 	return d, nil

@@ -214,4 +214,6 @@ func (c *chaos) deleteStreams(t *testing.T) {
 		}
 		cancel()
 	}
+	// Otherwise the writer may be first, and make the bucket with a lease that slows the test.
+	_, _ = natskv.Prepare(t.Context(), c.js, lease, false)
 }
