@@ -40,12 +40,7 @@ func Run(ctx context.Context, store *storage.Store, settings config.Table, task 
 		}, backoff.WithContext(backoff.WithMaxRetries(pauses, retries), ctx))
 	}, attribute.String("dredge.instant", task.Instant), attribute.String("dredge.partition", task.Partition),
 		attribute.String("dredge.file_id", task.FileID))
-
-	done := events.TaskDone{Table: task.Table, Instant: task.Instant, Partition: task.Partition, FileID: task.FileID}
-	if err != nil {
-		done.Error, done.Refused = err.Error(), fault.Permanent(err)
-	}
-	return done
+	return task.Done(err)
 }
 
 func run(ctx context.Context, store *storage.Store, settings config.Table, task events.Task) error {

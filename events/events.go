@@ -5,6 +5,8 @@
 // absolute path for a local disk, and "s3://bucket/path" on S3.
 package events
 
+import "github.com/dredge/dredge/internal/fault"
+
 // Task asks a compactor to merge one file group of a compaction plan.
 type Task struct {
 	Table     string `json:"table"`
@@ -16,6 +18,15 @@ type Task struct {
 	// Metadata marks a file group of the metadata table. Output then names a
 	// staged file, and Instant may be empty.
 	Metadata bool `json:"metadata,omitempty"`
+}
+
+// Done reports the task's end, with the error that it had, if any.
+func (t Task) Done(err error) TaskDone {
+	done := TaskDone{Table: t.Table, Instant: t.Instant, Partition: t.Partition, FileID: t.FileID}
+	if err != nil {
+		done.Error, done.Refused = err.Error(), fault.Permanent(err)
+	}
+	return done
 }
 
 // TaskDone reports the end of a Task.

@@ -164,10 +164,10 @@ func (h *Handler) checkUnclaimed(ctx context.Context, t *table.Table, i timeline
 	if err == nil && string(rollback) == a.Rollback && i.ModTime.Before(entry.ModTime.Add(claimSlack)) {
 		return nil
 	}
-	what, command := "compaction "+i.Time+" is inflight, and a Hudi job may be running it", "dredge run --instant-time "+i.Time
-	v := because(status.Blocked, status.ForeignPlan, what, "If no job is, take it over with: "+command)
+	what, flag := "compaction "+i.Time+" is inflight, and a Hudi job may be running it", " --instant-time "+i.Time
+	v := because(status.Blocked, status.ForeignPlan, what, "If no job is, take it over with: dredge run "+status.OnTable+flag)
 	v.Since = i.ModTime
-	return stall{fmt.Errorf("%s; if none is, take it over with: %s", what, command), v}
+	return stall{fmt.Errorf("%s; if none is, take it over with: dredge run%s", what, flag), v}
 }
 
 // foreignFiles gives the files that a Java process announced for the plan.

@@ -80,12 +80,12 @@ func (h *Handler) judgePending(ctx context.Context, s sight, scope Scope, i time
 	case err != nil:
 		return judgeError(err)
 	case isWrite && scope == Data && h.cfg.Settings.LazyWriters:
-		return because(status.Blocked, status.DeadWrite, name, "dredge rolls it back as part of the clean service. To do that now: dredge run --services clean")
+		return because(status.Blocked, status.DeadWrite, name, "dredge rolls it back as part of the clean service. To do that now: dredge run "+status.OnTable+" --services clean")
 	case beat == nil && time.Since(i.ModTime) < patientFor:
 		return waiting(name, wait.For{})
 	case isWrite:
 		return because(status.Blocked, status.DeadWrite, name, "Restart its writer, which rolls it back. Or make sure that no writer is running, "+
-			"and use dredge run --offline --hoodie-conf hoodie.clean.failed.writes.policy=LAZY")
+			"and use dredge run "+status.OnTable+" --offline --hoodie-conf hoodie.clean.failed.writes.policy=LAZY")
 	default:
 		return because(status.Blocked, status.ForeignPlan, name, fmt.Sprintf("Have a Hudi job finish the %s, or roll it back", i.Action))
 	}

@@ -91,7 +91,7 @@ func (h *Handler) locked(ctx context.Context, c *claim, work func(context.Contex
 		ctx, cancel := context.WithTimeout(ctx, cmp.Or(h.cfg.Patience, h.cfg.Lease+lockPatience))
 		defer cancel()
 		defer func(asked time.Time) { h.waits = append(h.waits, time.Since(asked)) }(time.Now())
-		held, err = lockmgr.Lock(ctx, h.cfg.Locker, "table")
+		held, err = lockmgr.Lock(ctx, h.cfg.Locker, lockmgr.Table)
 		return err
 	})
 	if err != nil {

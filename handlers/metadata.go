@@ -97,8 +97,8 @@ func (h *Handler) dueMetadata(m *mdt.Table, action timeline.Action, report *Repo
 	why := ""
 	if action == timeline.ActionCompaction {
 		why = compaction.NotDue(m.Timeline, settings.Trigger, h.now(m.Data()))
-	} else if n, _ := m.Timeline.DeltaCommitsSince(action); n < settings.LogBlocks {
-		why = fmt.Sprintf("no log compaction is due: %d of %d delta commits", n, settings.LogBlocks)
+	} else if deltas, _ := m.Timeline.DeltaCommits(action); len(deltas) < settings.LogBlocks {
+		why = fmt.Sprintf("no log compaction is due: %d of %d delta commits", len(deltas), settings.LogBlocks)
 	}
 	timing, err := mdt.Schedule(m.Data().Timeline, m.Timeline, action)
 	if why == "" && timing.Wait != "" {

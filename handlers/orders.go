@@ -63,12 +63,12 @@ func (h *Handler) listOwn(ctx context.Context, dir string) ([]storage.Entry, err
 }
 
 func paused(how string) verdict {
-	return because(status.Paused, status.Order, "the table is "+how, "To go on, run dredge resume")
+	return because(status.Paused, status.Order, "the table is "+how, "To go on, run dredge resume "+status.ThisTable)
 }
 
 func halted(why string) error {
 	const next = "Remove the cause, and then run dredge resume"
-	return stall{fault.Refusef("the table is halted: %s. %s", why, next), because(status.Halted, status.Order, why, next)}
+	return stall{fault.Refusef("the table is halted: %s. %s", why, next), because(status.Halted, status.Order, why, next+" "+status.ThisTable)}
 }
 
 // halt stops every dredge on the table, and gives the error that says so. If storage

@@ -42,7 +42,9 @@ var shown = []struct {
 // Troubled is the status of a table on which no step could begin.
 func Troubled(location string, err error) *status.Table {
 	v := judgeError(err)
-	return &status.Table{Path: location, Finding: status.Because(v.state, v.Kind, v.Text, v.next), Looked: time.Now(), Services: []status.Service{}}
+	t := &status.Table{Path: location, Finding: status.Because(v.state, v.Kind, v.Text, v.next), Looked: time.Now(), Services: []status.Service{}}
+	t.Sum()
+	return t
 }
 
 // standing says how the table stands after a step. stop is what kept every service from its turn.
@@ -70,6 +72,8 @@ func (h *Handler) standing(ctx context.Context, s sight, stop error) *status.Tab
 			one.State = all.State
 		} else if v.state != "" {
 			one.Finding = h.explain(ctx, s, of.scope, v)
+		} else if len(h.claims()) > 0 {
+			one.Finding = status.Because(status.OK, "", "it has its turn after the running plan", "")
 		}
 		if c := h.claimOf(of.scope, of.service); c != nil {
 			one.Tasks = len(c.tasks)

@@ -54,7 +54,7 @@ func judge(own Report, err error) verdict {
 	case own.Waiting || own.Again:
 		return because(status.Running, "", "it is under way", "")
 	case len(own.Planned) > 0:
-		return because(status.Due, "", "it is due now", "If no dredge serve has this table, start one, or do the work with dredge run")
+		return because(status.Due, "", "it is due now", "If no dredge serve has this table, start one, or do the work with dredge run "+status.OnTable)
 	case len(own.Notes) > 0:
 		return because(status.OK, "", strings.TrimPrefix(own.Notes[len(own.Notes)-1], metadataPrefix), "")
 	default:
@@ -68,7 +68,7 @@ func judgeError(err error) verdict {
 	}
 	held, isHeld := errors.AsType[*lockmgr.HeldError](err)
 	switch {
-	case isHeld && held.Name == "table":
+	case isHeld && held.Name == lockmgr.Table:
 		return because(status.Blocked, status.LockHeld, held.Error(), status.LockRemedy)
 	case isHeld:
 		return because(status.Running, "", "it is under way in "+held.Owner, "")

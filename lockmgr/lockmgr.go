@@ -14,11 +14,14 @@ import (
 	"github.com/cenkalti/backoff/v4"
 )
 
+// Table names the lease that dredge shares with a table's writers.
+const Table = "table"
+
 // Locker grants the leases of one table.
 type Locker interface {
 	// TryLock takes the named lease, or fails at once with a *HeldError. The
-	// name is "table", for the lock that writers share; "plan-" and then an
-	// instant, "metadata" or "clean"; or "sync-" and then a catalog's name.
+	// name is Table; "plan-" and then an instant,
+	// "metadata" or "clean"; or "sync-" and then a catalog's name.
 	// The lease outlives ctx. It is not reentrant.
 	TryLock(ctx context.Context, name string) (Lease, error)
 }

@@ -42,12 +42,8 @@ func (m mark) changesFrom(last mark) map[string]string {
 	return changes
 }
 
-// completion is when a commit completed. Table version 6 has only its file's time.
 func (s *source) completion(i timeline.Instant) string {
-	if i.CompletedAt != "" {
-		return i.CompletedAt
-	}
-	return timeline.FormatTime(i.ModTime.In(s.table.Zone(s.settings.Timezone)))
+	return i.Completion(s.table.Zone(s.settings.Timezone))
 }
 
 func (s *source) currentMark() mark {

@@ -196,22 +196,15 @@ func (s *source) schema(ctx context.Context) ([]field, error) {
 	if s.fields != nil {
 		return s.fields, nil
 	}
-	var text string
-	for _, i := range slices.Backward(s.table.Timeline.Commits()) {
-		c, err := s.commit(ctx, i)
-		if err != nil {
-			return nil, err
-		}
-		recorded := c.Extra["schema"]
-		if recorded == "" || recorded == `"null"` {
-			continue
-		}
-		if text = cmp.Or(text, recorded); !slices.Contains([]string{"COMPACT", "LOG_COMPACT", "CLUSTER", "INDEX"}, c.Operation) {
-			text = recorded
-			break
-		}
+	found, _, err := timeline.SchemaCommit(ctx, s.table.Timeline.Commits(), s.commit)
+	if err != nil {
+		return nil, err
 	}
-	if text = cmp.Or(text, s.table.Props.Get("hoodie.table.create.schema")); text == "" {
+	text := s.table.Props.Get("hoodie.table.create.schema")
+	if found != nil {
+		text = found.Extra[timeline.SchemaKey]
+	}
+	if text == "" {
 		return nil, fault.Refusef("the table has no schema yet: no commit on its active timeline records one")
 	}
 	fields, err := parseSchema(text, s.settings.Timestamps)

@@ -34,11 +34,19 @@ func explain(cmd *cobra.Command, err error) error {
 	return err
 }
 
-// flagHint suggests a flag for one that cmd lacks.
+// flagHint suggests a flag for one that cmd lacks, or the way in which it takes a table.
 func flagHint(cmd *cobra.Command, err error) string {
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
-	if !ok {
+	switch takesFlag := cmd.Flags().Lookup("base-path") != nil; {
+	case takesFlag && strings.HasPrefix(err.Error(), "unknown command"):
+		return "; name the table with --base-path"
+	case !ok:
 		return ""
+	case !takesFlag && unknown.GetSpecifiedName() == "base-path":
+		if cmd.Flags().Lookup("table") != nil && cmd.ValidateArgs([]string{"path"}) != nil {
+			return "; name each table with --table"
+		}
+		return "; give the path with no flag"
 	}
 	return strings.Replace(suggest.Hint(unknown.GetSpecifiedName(), flagNames(cmd)), "mean ", "mean --", 1)
 }

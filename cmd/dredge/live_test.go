@@ -121,6 +121,15 @@ func TestDoctorNamesEachTrap(t *testing.T) {
 	}
 }
 
+func TestDoctorKeepsAWritersRetention(t *testing.T) {
+	table := fixture.Unpack(t, dueTable)
+	for props, want := range map[string]string{"": "10", "connector=hudi": "30", "clean.retain_commits=72": "72"} {
+		if _, advised := examine(t, 2, table, props); !slices.Contains(advised, "hoodie.clean.commits.retained="+want) {
+			t.Errorf("with %q, doctor advises %q", props, advised)
+		}
+	}
+}
+
 func TestDoctorChecksALakeAndNamesWhatIsRefused(t *testing.T) {
 	root := lake(t, dueTable, "v9-event-archived")
 	properties := filepath.Join(root, dueTable, ".hoodie", "hoodie.properties")

@@ -26,8 +26,13 @@ func TestSettingsErrorsGiveTheSourceAndASuggestion(t *testing.T) {
 			}
 		})
 	}
-	if _, stderr := dredge(t, 2, "run", "--ofline"); !strings.Contains(stderr, "did you mean --offline?") {
-		t.Errorf("got %q", stderr)
+	for line, want := range map[string]string{
+		"run --ofline": "did you mean --offline?", "doctor /t": "with --base-path",
+		"pause --base-path /t": "with no flag", "inspect --base-path /t": "with no flag", "serve --base-path /t": "with --table",
+	} {
+		if _, stderr := dredge(t, 2, strings.Fields(line)...); !strings.Contains(stderr, want) {
+			t.Errorf("%s: got %q", line, stderr)
+		}
 	}
 }
 

@@ -28,7 +28,7 @@ func TestStatusOfOneTable(t *testing.T) {
 	}
 	wantText("name: due\n", "5 commits, oldest", "The data compaction is due:", "the settings give no retention", "of 10 delta commits")
 	dredge(t, 0, "pause", table)
-	wantText("name: paused\n", "The table is paused:", "Next: To go on, run dredge resume.")
+	wantText("name: paused\n", "The table is paused:", "Next: To go on, run dredge resume '"+filepath.Dir(table))
 
 	var d status.Detail
 	out, _ := dredge(t, 0, "status", "--json", "--base-path", table)

@@ -32,7 +32,7 @@ func backlog(s status.Service) string {
 	switch {
 	case s.Tasks > 0:
 		return english.Plural(s.Tasks, "task", "") + " left"
-	case s.Backlog == 0:
+	case s.Backlog == 0, s.State == status.Off:
 		return "-"
 	default:
 		return english.Plural(s.Backlog, "commit", "") + ", oldest " + age(s.BacklogSince)
@@ -100,8 +100,14 @@ func (t *tableStatus) text() string {
 	if t.State.Stalled() && !slices.ContainsFunc(t.Services, func(s status.Service) bool { return s.State == t.State && needsMore(s) }) {
 		writeFinding(&b, "The table", t.Finding)
 	}
+	said := map[string]bool{} // one cause can stop five services
 	for _, s := range t.Services {
 		if needsMore(s) {
+			if next := s.Next; said[next] {
+				s.Next = ""
+			} else {
+				said[next] = true
+			}
 			writeFinding(&b, "The "+s.Title(), s.Finding)
 		}
 	}

@@ -128,7 +128,7 @@ func (r syncResult) text() string {
 		}
 	}
 	if r.DryRun && b.Len() > 0 {
-		b.WriteString("This was a dry run: nothing was changed.\n")
+		return "This is a dry run, and changes nothing. A sync would report:\n" + b.String()
 	}
 	return b.String()
 }

@@ -31,7 +31,7 @@ func TestSyncToTwoCatalogs(t *testing.T) {
 	want := "glue" + line + commit + "\nadb" + line + commit + "\n"
 
 	stdout, _ := dredge(t, 0, append(args, "--dry-run")...)
-	if properties, _ := adb.Table("default", "trips"); stdout != want+"This was a dry run: nothing was changed.\n" || properties != nil || glue.Table("default", "trips").Versions > 0 {
+	if properties, _ := adb.Table("default", "trips"); stdout != "This is a dry run, and changes nothing. A sync would report:\n"+want || properties != nil || glue.Table("default", "trips").Versions > 0 {
 		t.Errorf("the dry run printed:\n%s", stdout)
 	}
 	if stdout, _ = dredge(t, 0, args...); stdout != want {

@@ -60,7 +60,8 @@ func (r *verifyResult) verify(cmd *cobra.Command, basePath string) error {
 	r.Table = store.Location()
 	verdict, err := mdt.Verify(cmd.Context(), store)
 	if r.Verdict = *verdict; err == nil && len(r.Differences) > 0 {
-		return fault.Refusef("the metadata table of %s has %s from storage", r.Table, english.Plural(len(r.Differences), "difference", ""))
+		return fault.Refusef("the metadata table of %s has %s from storage. Where only statistics differ, query with hoodie.enable.data.skipping=false. "+
+			"To have Hudi rebuild it, write once with hoodie.metadata.enable=false, and then turn it on again", r.Table, english.Plural(len(r.Differences), "difference", ""))
 	}
 	return err
 }

@@ -53,9 +53,9 @@ func (b *Bus) run(ctx context.Context, msg jetstream.Msg, w Worker) error {
 		task = events.Task{}
 	}
 	ctx = withTrace(ctx, msg.Headers())
-	done := events.TaskDone{Table: task.Table, Instant: task.Instant, Partition: task.Partition, FileID: task.FileID}
+	var done events.TaskDone
 	if meta, err := msg.Metadata(); err == nil && meta.NumDelivered > maxDeliveries {
-		done.Error = fmt.Sprintf("%d compactors in a row stopped or died with this task; did they run out of memory?", maxDeliveries)
+		done = task.Done(fmt.Errorf("%d compactors in a row stopped or died with this task; did they run out of memory?", maxDeliveries))
 	} else {
 		stop, ran := extend(msg, w.Lease), false
 		done, ran = w.Run(ctx, task)

@@ -1,7 +1,6 @@
 package clean
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -28,15 +27,15 @@ type Decision struct {
 	unseen map[string]bool
 }
 
-// Decide applies a policy to a timeline. The zone of now must be the timeline's.
-func Decide(tl *timeline.Timeline, p Policy, now time.Time) (Decision, error) {
+// decide applies a policy to a timeline. The zone of now must be the timeline's.
+func decide(tl *timeline.Timeline, p Policy, now time.Time) (Decision, error) {
 	d := Decision{policy: p}
 	if !slices.Contains([]Unit{Commits, Hours, Versions}, p.Unit) || p.Unit == Versions && p.Keep < 1 || p.Keep < 0 {
 		return d, fault.Usagef("cannot clean by the policy %q with %d retained", p.Unit, p.Keep)
 	}
 	writes := tl.Pending(timeline.ActionCommit, timeline.ActionDeltaCommit, timeline.ActionReplace)
 	unseen := func(i timeline.Instant) bool {
-		return len(writes) > 0 && completion(i, now.Location()) > writes[0].Time
+		return len(writes) > 0 && i.Completion(now.Location()) > writes[0].Time
 	}
 	if pending := tl.Pending(timeline.ActionClean, timeline.ActionRestore, timeline.ActionSavepoint); len(pending) > 0 {
 		d.Idle, d.For.Instant = fmt.Sprintf("%s %s is pending", pending[0].Action, pending[0].Time), pending[0]
@@ -73,11 +72,6 @@ func Decide(tl *timeline.Timeline, p Policy, now time.Time) (Decision, error) {
 		}
 	}
 	return d, nil
-}
-
-// completion gives the time at which an instant completed, in either layout.
-func completion(i timeline.Instant, zone *time.Location) string {
-	return cmp.Or(i.CompletedAt, timeline.FormatTime(i.ModTime.In(zone)))
 }
 
 // sinceCompaction gives the last completed compaction, or "", and counts the

@@ -36,7 +36,7 @@ type Memory struct{ past Past }
 // writes nothing. The zone of now must be the timeline's.
 func (m *Memory) Plan(ctx context.Context, t *table.Table, p Policy, now time.Time) (_ *timeline.CleanPlan, d Decision, _ error) {
 	tl := t.Timeline
-	d, err := Decide(tl, p, now)
+	d, err := decide(tl, p, now)
 	if err != nil || d.Idle != "" {
 		return nil, d, err
 	}
@@ -125,7 +125,7 @@ func (d Decision) partitions(ctx context.Context, t *table.Table, past Past, zon
 	for _, i := range tl.Commits() {
 		// Hudi's cleaner may have passed a commit that was still pending, and
 		// a pending plan may have kept the files of a replaced group.
-		late := completion(i, zone) >= past.Time
+		late := i.Completion(zone) >= past.Time
 		if i.Time >= d.Earliest.Time || i.Time < past.Earliest && !late && i.Action.Completed() != timeline.ActionReplace {
 			continue
 		}

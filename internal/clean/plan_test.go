@@ -170,7 +170,7 @@ func TestPlan(t *testing.T) {
 
 func TestHoursCountInTheTimelinesZone(t *testing.T) {
 	tl := timelinetest.New(t, v9, "d1 d2 d3 d4 d5 d6 d7 d8 d9")
-	d, err := Decide(tl, Policy{Keep: 2, Unit: Hours}, now.In(time.FixedZone("west", -5*3600)))
+	d, err := decide(tl, Policy{Keep: 2, Unit: Hours}, now.In(time.FixedZone("west", -5*3600)))
 	if err != nil || d.Earliest.Time != timelinetest.Time(3) {
 		t.Errorf("got %+v, %v", d.Earliest, err)
 	}
@@ -178,7 +178,7 @@ func TestHoursCountInTheTimelinesZone(t *testing.T) {
 
 func TestDecideSaysWhy(t *testing.T) {
 	for instants, want := range map[string]string{"d1 k2?": "clean 2024", "d1 c2 d3": "1 have completed", "d1": "keeps every commit"} {
-		if d, err := Decide(timelinetest.New(t, v9, instants), Policy{Keep: 5, Unit: Commits, Grace: 3}, now); err != nil || !strings.Contains(d.Idle, want) {
+		if d, err := decide(timelinetest.New(t, v9, instants), Policy{Keep: 5, Unit: Commits, Grace: 3}, now); err != nil || !strings.Contains(d.Idle, want) {
 			t.Errorf("%s gives %q, %v", instants, d.Idle, err)
 		}
 	}
@@ -186,7 +186,7 @@ func TestDecideSaysWhy(t *testing.T) {
 
 func TestPlanRefuses(t *testing.T) {
 	for _, p := range []Policy{{}, {Unit: Versions}, {Keep: -1, Unit: Hours}} {
-		if _, err := Decide(timelinetest.New(t, v9, "d1"), p, now); !errors.Is(err, fault.ErrUsage) {
+		if _, err := decide(timelinetest.New(t, v9, "d1"), p, now); !errors.Is(err, fault.ErrUsage) {
 			t.Errorf("%+v gives %v", p, err)
 		}
 	}

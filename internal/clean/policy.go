@@ -79,7 +79,7 @@ func (p Policy) Earliest(commits, pending []timeline.Instant, now time.Time) (ti
 		cutoff := timeline.FormatTime(now.Add(-time.Duration(min(int64(p.Keep), mostHours)) * time.Hour))
 		// A compaction's instant may lie long before the moment that readers moved to it.
 		n = slices.IndexFunc(commits, func(i timeline.Instant) bool {
-			return i.Time >= cutoff || i.Action == timeline.ActionCompaction && completion(i, now.Location()) >= cutoff
+			return i.Time >= cutoff || i.Action == timeline.ActionCompaction && i.Completion(now.Location()) >= cutoff
 		})
 	}
 	if n >= 0 && len(pending) > 0 && pending[0].Time < commits[n].Time {

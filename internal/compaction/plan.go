@@ -17,7 +17,8 @@ func NotDue(tl *timeline.Timeline, trigger config.Trigger, now time.Time) string
 	if pending := tl.Pending(timeline.ActionCompaction); len(pending) > 0 {
 		return fmt.Sprintf("compaction %s is pending", pending[0].Time)
 	}
-	count, since := tl.DeltaCommitsSince(timeline.ActionCompaction)
+	deltas, since := tl.DeltaCommits(timeline.ActionCompaction)
+	count := len(deltas)
 	var byCount, byTime string
 	if count < trigger.Commits {
 		byCount = fmt.Sprintf("no compaction is due: %d of %d delta commits", count, trigger.Commits)
@@ -39,10 +40,10 @@ func NotDue(tl *timeline.Timeline, trigger config.Trigger, now time.Time) string
 
 // TimeDue is when the trigger's time is up, or zero if no time counts.
 func TimeDue(tl *timeline.Timeline, trigger config.Trigger, zone *time.Location) time.Time {
-	count, since := tl.DeltaCommitsSince(timeline.ActionCompaction)
+	deltas, since := tl.DeltaCommits(timeline.ActionCompaction)
 	at, err := timeline.ParseTime(since, zone)
 	// A metadata table's first instants are no times, and count as long ago.
-	if err != nil || count == 0 || !strings.Contains(trigger.Strategy, "TIME") {
+	if err != nil || len(deltas) == 0 || !strings.Contains(trigger.Strategy, "TIME") {
 		return time.Time{}
 	}
 	return at.Add(trigger.Elapsed)

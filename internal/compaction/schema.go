@@ -14,10 +14,9 @@ import (
 	"github.com/dredge/dredge/internal/merge"
 )
 
-// A commit's entries for the table's schema. The second numbers its fields, and
-// turns on schema-on-read.
 const (
-	schemaKey         = "schema"
+	// numberedSchemaKey is a commit's entry for the schema with its fields numbered,
+	// which turns on schema-on-read.
 	numberedSchemaKey = "latest_schema"
 
 	schemaHistoryDir = ".hoodie/.schema"
@@ -55,32 +54,16 @@ func (c *Compactor) schemaOf(id timeline.GroupID) *schema {
 	return c.schema
 }
 
-// readSchema finds the schema as Hudi does: in the latest commit that has one. A
-// table service's commit may repeat an outdated schema, so it counts only when no
-// write is left on the timeline.
 func readSchema(ctx context.Context, t *table.Table, commits []timeline.Instant) (*schema, error) {
-	var found *timeline.Commit
-	var instant string
-	for _, i := range slices.Backward(commits) {
-		commit, err := t.Timeline.ReadCommit(ctx, i)
-		if err != nil {
-			return nil, err
-		}
-		text := commit.Extra[schemaKey]
-		service := slices.Contains([]string{operation, "LOG_COMPACT", "CLUSTER", "INDEX"}, commit.Operation)
-		if text == "" || text == `"null"` || service && found != nil {
-			continue
-		}
-		if found, instant = commit, i.Time; !service {
-			break
-		}
+	found, instant, err := timeline.SchemaCommit(ctx, commits, t.Timeline.ReadCommit)
+	if err != nil {
+		return nil, err
 	}
 	if found == nil {
 		return nil, fault.Refusef("no commit on the active timeline records the table's schema")
 	}
-	text, numbered := found.Extra[schemaKey], found.Extra[numberedSchemaKey]
-	s := &schema{recorded: map[string]string{schemaKey: text}, digest: fmt.Sprintf("%x", sha256.Sum256([]byte(text+numbered)))}
-	var err error
+	text, numbered := found.Extra[timeline.SchemaKey], found.Extra[numberedSchemaKey]
+	s := &schema{recorded: map[string]string{timeline.SchemaKey: text}, digest: fmt.Sprintf("%x", sha256.Sum256([]byte(text+numbered)))}
 	if s.Schema, err = merge.NewSchema(text, droppedColumns(t.Props)...); err != nil {
 		return nil, fault.Refusef("the schema in commit %s: %w", instant, err)
 	}

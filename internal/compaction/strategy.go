@@ -12,9 +12,9 @@ import (
 	"github.com/dredge/dredge/internal/hudi/table"
 )
 
-// Choose picks the slices to compact, among the latest of every group that has
+// choose picks the slices to compact, among the latest of every group that has
 // logs and is in no other plan. It also gives the partitions with logs left out.
-func Choose(groups []table.Group, strategy config.Strategy, now time.Time) (chosen []table.Slice, skipped []string, err error) {
+func choose(groups []table.Group, strategy config.Strategy, now time.Time) (chosen []table.Slice, skipped []string, err error) {
 	left, partitions := map[string]int{}, map[string]bool{}
 	for _, g := range groups {
 		partitions[g.Partition] = true

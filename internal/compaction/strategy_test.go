@@ -54,7 +54,7 @@ func TestChoose(t *testing.T) {
 		"strategy=UnBoundedPartitionAware daybased.target.partitions=1":           "[c a b] [2024/1/10]",
 		"strategy=PartitionRegexBased,LogFileSizeBased partition.path.regex=/01$": "[b a] [2024/1/10 y=2024/m=01/d=08]",
 	} {
-		chosen, skipped, err := Choose(groups, settings(t, "hoodie.compaction.", words).Strategy, time.Date(2024, 1, 10, 23, 0, 0, 0, time.UTC))
+		chosen, skipped, err := choose(groups, settings(t, "hoodie.compaction.", words).Strategy, time.Date(2024, 1, 10, 23, 0, 0, 0, time.UTC))
 		var ids []string
 		for _, s := range chosen {
 			ids = append(ids, s.FileID)
@@ -63,7 +63,7 @@ func TestChoose(t *testing.T) {
 			t.Errorf("%q gives %s, %v; want %s", words, got, err, want)
 		}
 	}
-	_, _, err := Choose([]table.Group{group("north", "a", 1)}, settings(t, "hoodie.compaction.", "strategy=DayBased").Strategy, time.Now())
+	_, _, err := choose([]table.Group{group("north", "a", 1)}, settings(t, "hoodie.compaction.", "strategy=DayBased").Strategy, time.Now())
 	if !errors.Is(err, fault.ErrUsage) || !strings.Contains(err.Error(), `"north"`) {
 		t.Errorf("a partition that is no date gives %v", err)
 	}

@@ -52,7 +52,7 @@ func (s *Survey) Due(ctx context.Context, c *Compactor, now time.Time) (inputs [
 	if err != nil {
 		return nil, nil, err
 	}
-	chosen, skipped, err := Choose(all, c.settings.Strategy, now)
+	chosen, skipped, err := choose(all, c.settings.Strategy, now)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -141,19 +141,22 @@ func (e *exam) services() {
 		e.want(required, "hoodie.log.compaction.inline", "false", "false", "A pending log compaction keeps dredge off its file groups")
 	}
 	if !e.settings.Retention.Given {
-		e.change(advised, e.spelling("hoodie.clean.commits.retained", "hoodie.cleaner.commits.retained"), "10",
-			"Without a retention dredge neither cleans nor archives the data. This is Hudi's default")
+		keep := "10"
+		if e.Engine == "flink" {
+			keep = cmp.Or(e.value("clean.retain_commits"), "30")
+		}
+		e.change(advised, e.spelling("hoodie.clean.commits.retained", "hoodie.cleaner.commits.retained"), keep,
+			"Without a retention dredge neither cleans nor archives the data. This is the writer's count of commits now")
 	}
 	if !on {
 		return
 	}
-	const twice = "With a retention set, dredge does this, and the writer need not wait for it"
+	cleans := "hoodie.clean.automatic"
 	if e.Engine == "flink" {
-		e.want(e.settings.Retention.Given, "clean.async.enabled", "true", "false", twice+". It could fail on a clean that both run")
-	} else {
-		e.want(e.settings.Retention.Given, "hoodie.clean.automatic", "true", "false", twice+". It could fail on a clean that both run")
+		cleans = "clean.async.enabled"
 	}
-	e.want(advised, "hoodie.archive.automatic", "true", "false", twice)
+	e.want(e.settings.Retention.Given, cleans, "true", "false", "Required once a retention is set: dredge then cleans, and the writer could fail on a clean that both run")
+	e.want(advised, "hoodie.archive.automatic", "true", "false", "With a retention set, dredge does this, and the writer need not wait for it")
 }
 
 func (e *exam) metadata() {

@@ -46,7 +46,7 @@ func Shared(own, writers lockmgr.Locker) lockmgr.Locker { return shared{both{own
 type shared struct{ both }
 
 func (s shared) TryLock(ctx context.Context, name string) (lockmgr.Lease, error) {
-	if name == "table" {
+	if name == lockmgr.Table {
 		return s.both.TryLock(ctx, name)
 	}
 	return s.first.TryLock(ctx, name)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dredge/dredge/internal/control"
 	"github.com/dredge/dredge/internal/fault"
+	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/storage"
 )
 
@@ -49,7 +50,7 @@ func (s *Service) onTable(do func(ctx context.Context, location string) (any, er
 		switch {
 		case err == nil:
 			reply(w, result)
-		case errors.Is(err, errNoTable):
+		case errors.Is(err, table.ErrNoTable):
 			http.Error(w, err.Error(), http.StatusNotFound)
 		case fault.Permanent(err):
 			http.Error(w, err.Error(), http.StatusConflict)

@@ -25,7 +25,7 @@ func (s *Service) startCompactor(meter metric.Meter) error {
 			return done, false
 		case err != nil:
 			// Its consumer hears of it, or replicas with different settings would stall in silence.
-			done, outcome = failed(task, errors.New(err.Error())), "ignored"
+			done, outcome = task.Done(errors.New(err.Error())), "ignored"
 			done.Declined = true
 		case done.Refused:
 			outcome = "refused"
@@ -61,7 +61,7 @@ func (s *Service) runTask(ctx context.Context, task events.Task) (events.TaskDon
 	}
 	store, err := openTable(ctx, task.Table)
 	if err != nil {
-		return failed(task, err), nil
+		return task.Done(err), nil
 	}
 	defer store.Close()
 	return compact(ctx, s.cfg.Log, store, settings, task), nil

@@ -19,6 +19,7 @@ import (
 	"github.com/dredge/dredge/internal/storage"
 	"github.com/dredge/dredge/internal/storelock"
 	"github.com/dredge/dredge/internal/writerlock"
+	"github.com/dredge/dredge/lockmgr"
 	"github.com/dredge/dredge/lockmgr/natskv"
 	"github.com/dredge/dredge/syncers"
 )
@@ -43,7 +44,7 @@ func Describe(ctx context.Context, opts Options, location string) (status.Detail
 	d := detail(ctx, locks, store, settings, standing)
 
 	// Every commit holds the lock for a moment, so only a holder that stays is a cause.
-	n := slices.IndexFunc(d.Locks, func(l status.Lock) bool { return l.Name == "table" })
+	n := slices.IndexFunc(d.Locks, func(l status.Lock) bool { return l.Name == lockmgr.Table })
 	if n >= 0 && d.State.Need() >= status.Running.Need() {
 		select {
 		case <-ctx.Done():
@@ -71,7 +72,7 @@ func trySyncs(ctx context.Context, opts Options, location string, catalogs []con
 	for _, o := range Sync(ctx, opts.Log, location, catalogs) {
 		s := status.Service{Scope: o.Catalog, Service: "sync", Finding: judgeSync(o.Err)}
 		if o.Err == nil && slices.ContainsFunc(o.Entries, syncers.Result.Changed) {
-			s.Finding = status.Because(status.Due, "", "the catalog is behind the table", "If no dredge serve has this table, run dredge sync")
+			s.Finding = status.Because(status.Due, "", "the catalog is behind the table", "If no dredge serve has this table, run dredge sync "+status.OnTable)
 		}
 		services = append(services, s)
 	}
@@ -159,10 +160,10 @@ func (l locks) holders(ctx context.Context, store *storage.Store, settings confi
 		js, natsErr := l.pool.connect(l.serverOf(settings.Lock))
 		holder := ""
 		if natsErr == nil {
-			holder, natsErr = natskv.Holder(ctx, js, store.Location(), "table")
+			holder, natsErr = natskv.Holder(ctx, js, store.Location(), lockmgr.Table)
 		}
 		if err = errors.Join(err, natsErr); holder != "" {
-			holders["table"] = holder
+			holders[lockmgr.Table] = holder
 		}
 	}
 	all := []status.Lock{}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dredge/dredge/config"
+	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/storage"
 )
 
@@ -42,8 +43,8 @@ func (f *finder) isTable(ctx context.Context, store *storage.Store, location str
 	if f.knows(location) {
 		return true, nil
 	}
-	err := checkTable(ctx, store)
-	if errors.Is(err, errNoTable) {
+	err := table.Check(ctx, store)
+	if errors.Is(err, table.ErrNoTable) {
 		return false, nil
 	}
 	if err == nil {

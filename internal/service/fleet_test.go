@@ -165,7 +165,7 @@ func TestATaskThatKeepsFailingHaltsOnlyItsTable(t *testing.T) {
 	working.Go(func() {
 		s.Bus.Work(ctx, natsjs.Worker{Slots: 1, Lease: time.Hour, Run: func(ctx context.Context, task events.Task) (events.TaskDone, bool) {
 			if task.Table == root+"/broken" && !mended.Load() {
-				return failed(task, errors.New("no space left on device")), true
+				return task.Done(errors.New("no space left on device")), true
 			}
 			done, err := s.runTask(ctx, task)
 			return done, err == nil

@@ -88,7 +88,7 @@ func (l locks) clearDead(ctx context.Context, store *storage.Store, settings con
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*l.lease)
 	defer cancel()
-	held, err := lockmgr.Lock(ctx, locker, "table")
+	held, err := lockmgr.Lock(ctx, locker, lockmgr.Table)
 	if err != nil {
 		return err
 	}
@@ -110,7 +110,7 @@ func (n natsLocker) TryLock(ctx context.Context, name string) (lockmgr.Lease, er
 	}
 	// Only a writer can hold a lease from a lost bucket without also holding
 	// the one in the store, and writers take only the table lock.
-	l, err := natskv.New(js, n.table, natskv.Options{Lease: n.lease, TrustNewBucket: n.offline || name != "table"})
+	l, err := natskv.New(js, n.table, natskv.Options{Lease: n.lease, TrustNewBucket: n.offline || name != lockmgr.Table})
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ func Pause(ctx context.Context, opts Options, location string, drain bool) (pend
 			return nil, err
 		}
 		// Every hold of the lock after this one sees the order.
-		held, err := lockmgr.Lock(ctx, storelock.New(store, opts.Lease), "table")
+		held, err := lockmgr.Lock(ctx, storelock.New(store, opts.Lease), lockmgr.Table)
 		if err == nil {
 			err = held.Release(ctx)
 		}

@@ -117,6 +117,9 @@ func Start(ctx context.Context, cfg Config) (*Service, error) {
 	}
 	s.started.Store(true)
 	cfg.Log.Info("started", "http", s.HTTP, "nats", redact(s.NATS), "kafka", strings.Join(s.Kafka, ","))
+	if cfg.Consumer {
+		cfg.Log.Info("the status page is ready", "url", "http://"+s.HTTP+"/")
+	}
 	return s, nil
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	awsglue "github.com/aws/aws-sdk-go-v2/service/glue"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/smithy-go/logging"
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/dredge/dredge/config"
@@ -85,7 +86,7 @@ func (cs *clients) openGlue(ctx context.Context, server catalog.Glue) (syncers.C
 	if client, ok := cs.glue.Load(server); ok {
 		return client.(*glue.Client), nil
 	}
-	cfg, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithRegion(server.Region),
+	cfg, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithLogger(logging.Nop{}), awsconfig.WithRegion(server.Region),
 		awsconfig.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(2*time.Minute)))
 	if err != nil {
 		return nil, fault.Usagef("read the AWS settings: %w", err)

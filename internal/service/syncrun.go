@@ -59,7 +59,7 @@ func judgeSync(err error) status.Finding {
 	case err == nil:
 		return status.Because(status.OK, "", "the catalog is up to date, and follows the next commit", "")
 	case fault.Permanent(err):
-		return status.Because(status.Refused, status.Refusal, err.Error(), "Remove the cause. To try again at once, run dredge sync")
+		return status.Because(status.Refused, status.Refusal, err.Error(), "Remove the cause. To try again at once, run dredge sync "+status.OnTable)
 	default:
 		return status.Because(status.Failing, status.CatalogDown, err.Error(), "Check the catalog's server and dredge's credentials. It catches up by itself")
 	}

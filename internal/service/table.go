@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"runtime/debug"
 	"strings"
@@ -13,32 +12,18 @@ import (
 	"github.com/dredge/dredge/config"
 	"github.com/dredge/dredge/events"
 	"github.com/dredge/dredge/handlers"
-	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/lease"
 	"github.com/dredge/dredge/internal/storage"
 )
 
-var errNoTable = errors.New("not a Hudi table")
-
-// checkTable guards every write, since even taking a lock creates files.
-func checkTable(ctx context.Context, store *storage.Store) error {
-	// While Hudi rewrites the properties, only the backup exists. The rewrite
-	// can end between the first two looks.
-	for _, name := range []string{table.PropertiesFile, table.PropertiesFile + ".backup", table.PropertiesFile} {
-		if _, err := store.Stat(ctx, name); !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return fault.Usagef("%s is %w: it has no %s", store.Location(), errNoTable, table.PropertiesFile)
-}
-
+// openTable guards every write, since even taking a lock creates files.
 func openTable(ctx context.Context, location string) (*storage.Store, error) {
 	store, err := storage.Open(ctx, location)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkTable(ctx, store); err != nil {
+	if err := table.Check(ctx, store); err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
 	return store, nil
@@ -56,18 +41,11 @@ func compact(ctx context.Context, log *slog.Logger, store *storage.Store, settin
 	var err error
 	defer func() {
 		if err != nil {
-			done = failed(task, err)
+			done = task.Done(err)
 		}
 	}()
 	defer contain(log, &err)
 	return compactor.Run(ctx, store, settings, task)
-}
-
-func failed(task events.Task, err error) events.TaskDone {
-	return events.TaskDone{
-		Table: task.Table, Instant: task.Instant, Partition: task.Partition, FileID: task.FileID,
-		Error: err.Error(), Refused: fault.Permanent(err),
-	}
 }
 
 // contain, when deferred, turns a panic into an error, so that a bug that one

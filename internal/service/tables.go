@@ -15,6 +15,7 @@ import (
 	"github.com/dredge/dredge/handlers"
 	"github.com/dredge/dredge/internal/board"
 	"github.com/dredge/dredge/internal/fault"
+	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/status"
 	"github.com/dredge/dredge/internal/storage"
 	"github.com/dredge/dredge/internal/telemetry"
@@ -102,7 +103,7 @@ func (t *tables) step(ctx context.Context, location string) (next consumer.Next,
 	}
 	// The replica that has the work knows more of it.
 	held, elsewhere := errors.AsType[*lockmgr.HeldError](err)
-	if elsewhere = elsewhere && held.Name != "table" && t.board.Table(location) != nil; standing != nil && !elsewhere && ctx.Err() == nil {
+	if elsewhere = elsewhere && held.Name != lockmgr.Table && t.board.Table(location) != nil; standing != nil && !elsewhere && ctx.Err() == nil {
 		t.board.PostTable(standing)
 	}
 	if errors.Is(err, handlers.ErrPaused) {
@@ -222,7 +223,7 @@ func (t *tables) gone(ctx context.Context, location string) bool {
 	if err == nil {
 		_ = store.Close() // nothing is buffered
 	}
-	return errors.Is(err, errNoTable)
+	return errors.Is(err, table.ErrNoTable)
 }
 
 func (t *tables) taskDone(done events.TaskDone) {

@@ -4,7 +4,9 @@ package status
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -116,10 +118,27 @@ type Table struct {
 	Services  []Service `json:"services"`
 }
 
-// Sum raises the table's finding to that of its most urgent service.
+// Parts of a command in a Finding's Next, in which Sum names the table.
+const (
+	ThisTable = "<table>"
+	OnTable   = "--base-path " + ThisTable + " --props FILE"
+)
+
+var plainWord = regexp.MustCompile(`^[\w/:.=@+-]+$`)
+
+// Sum raises the table's finding to that of its most urgent service, and puts its path
+// into their commands.
 func (t *Table) Sum() {
-	t.State = cmp.Or(t.State, OK)
-	for _, s := range t.Services {
+	word := t.Path
+	if !plainWord.MatchString(word) {
+		word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	t.State, t.Next = cmp.Or(t.State, OK), strings.Replace(t.Next, " "+ThisTable, " "+word, 1)
+	for n, s := range t.Services {
+		if strings.Contains(s.Next, " "+ThisTable) {
+			s.Next = strings.Replace(s.Next, " "+ThisTable, " "+word, 1)
+			t.Services[n] = s
+		}
 		if s.State.Need() > t.State.Need() && s.State != Waiting {
 			t.Finding = Finding{State: s.State, Causes: slices.Clone(s.Causes), Next: s.Next}
 			if len(t.Causes) > 0 {

@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/encoding/httpbinding"
+	"github.com/aws/smithy-go/logging"
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/s3blob"
 
@@ -31,7 +32,7 @@ type s3Cloud struct {
 
 func openS3(ctx context.Context, name string) (Cloud, error) {
 	// The SDK adds AWS_CA_BUNDLE only to a client of its own type.
-	cfg, err := config.LoadDefaultConfig(ctx, config.WithHTTPClient(awshttp.NewBuildableClient()))
+	cfg, err := config.LoadDefaultConfig(ctx, config.WithLogger(logging.Nop{}), config.WithHTTPClient(awshttp.NewBuildableClient()))
 	if err != nil {
 		return nil, fault.Usagef("the AWS settings: %w", err)
 	}

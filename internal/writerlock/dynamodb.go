@@ -14,6 +14,7 @@ import (
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/aws/smithy-go/logging"
 
 	"github.com/dredge/dredge/config"
 	"github.com/dredge/dredge/internal/fault"
@@ -51,7 +52,7 @@ func (d *dynamoLock) connect(ctx context.Context) error {
 	if d.client != nil {
 		return nil
 	}
-	cfg, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithRegion(d.settings.DynamoRegion), awsconfig.WithDefaultRegion("us-east-1"))
+	cfg, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithLogger(logging.Nop{}), awsconfig.WithRegion(d.settings.DynamoRegion), awsconfig.WithDefaultRegion("us-east-1"))
 	if err != nil {
 		return err
 	}

@@ -93,7 +93,7 @@ func (l *locker) TryLock(ctx context.Context, name string) (lockmgr.Lease, error
 		owner := fmt.Sprintf("whoever may have held it before the NATS bucket %s was created, for %s more", bucketName, wait.Round(time.Millisecond))
 		return nil, &lockmgr.HeldError{Name: name, Owner: owner}
 	}
-	if name == "table" {
+	if name == lockmgr.Table {
 		if waiter := b.waiter(ctx, l.prefix+"waiting"); waiter != "" {
 			return nil, &lockmgr.HeldError{Name: name, Owner: b.holder(ctx, l.prefix+name) + ", and " + waiter + " is next"}
 		}

@@ -48,9 +48,9 @@ var scalars = []Column{
 	{"r_double", "n * 0.25D"},
 }
 
-// SmallDecimals fit in an integer. Beside them, bulk_insert's row writer
+// smallDecimals fit in an integer. Beside them, bulk_insert's row writer
 // switches to Spark's legacy Parquet layout unless it is told not to.
-var SmallDecimals = []Column{
+var smallDecimals = []Column{
 	oneOf("c_decimal_5", "decimal(5,2)", "'-999.99'", "n % 1000 / 7", "'0.01'"),
 	oneOf("c_decimal_15", "decimal(15,3)", "'-0.001'", "n / 7", "'999999999999.999'"),
 }
@@ -80,7 +80,7 @@ var NullElements = []Column{
 
 // EveryType has each Spark SQL type that Hudi stores, with its edge values.
 // Names that start with r_ are required columns, the others nullable.
-var EveryType = slices.Concat(Flat, scalars, SmallDecimals, nested)
+var EveryType = slices.Concat(Flat, scalars, smallDecimals, nested)
 
 // Without returns the columns that have none of the names.
 func Without(columns []Column, names ...string) []Column {

@@ -47,7 +47,7 @@ func (c Case) Write(t testing.TB, s *spark.Session, path string) {
 // Keep replaces the kept table, and so outdates its snapshots.
 func (c Case) Keep(t testing.TB, table string) {
 	t.Helper()
-	RemoveChecksums(t, table)
+	removeChecksums(t, table)
 	must(t, os.RemoveAll(keptFile(c.Name(), "")))
 	must(t, os.MkdirAll(keptFile(c.Name(), ""), 0o755))
 	fixture.Pack(t, table, c.TableFile(), false)

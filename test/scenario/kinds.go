@@ -119,7 +119,7 @@ func changelog() Case {
 					tb.Writer(), spark.Operation(commit.Operation))
 			}
 		}
-		RemoveChecksums(t, path)
+		removeChecksums(t, path)
 		eachFile(t, path, func(file string) {
 			must(t, os.WriteFile(file, bytes.ReplaceAll(read(t, file), []byte(standIn), []byte(name)), 0o644))
 		})

@@ -18,7 +18,7 @@ import (
 func afterFailure(feature string, leave func(t testing.TB, table string, first, second layout.File)) Case {
 	return Case{Feature: feature, Table: Table{Columns: Flat}, write: func(t testing.TB, s *spark.Session, tb Table, path string) {
 		tb.WriteAll(t, s, path, append(slices.Clone(oldRows), newRows))
-		RemoveChecksums(t, path)
+		removeChecksums(t, path)
 		logs := layout.LogFiles(t, path)
 		leave(t, path, logs[0], logs[1])
 	}}
@@ -58,8 +58,8 @@ func tornBlock() Case {
 	})
 }
 
-// RemoveChecksums removes the side files of Hadoop's local file system.
-func RemoveChecksums(t testing.TB, table string) {
+// removeChecksums removes the side files of Hadoop's local file system.
+func removeChecksums(t testing.TB, table string) {
 	eachFile(t, table, func(path string) {
 		if strings.HasSuffix(path, ".crc") {
 			must(t, os.Remove(path))

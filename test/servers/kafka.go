@@ -49,7 +49,7 @@ type Kafka struct {
 
 // StartKafka runs a broker until the test ends.
 func StartKafka(t *testing.T) Kafka {
-	dir, identity := t.TempDir(), NewIdentity(t)
+	dir, identity := t.TempDir(), newIdentity(t)
 	k := Kafka{Addr: cli.FreeAddress(t), SecureAddr: cli.FreeAddress(t), CA: identity.Cert}
 	settings, jars := filepath.Join(dir, "server.properties"), []string{"kafka/*.jar"}
 	must(t, os.WriteFile(settings, fmt.Appendf(nil, kafkaSettings, cli.FreeAddress(t), k.Addr, k.SecureAddr, dir, identity.Both, KafkaUser, KafkaPassword), 0o644))

@@ -25,8 +25,8 @@ import (
 // Identity names the PEM files of a certificate for 127.0.0.1 that signs itself.
 type Identity struct{ Cert, Key, Both string }
 
-// NewIdentity makes one.
-func NewIdentity(t *testing.T) Identity {
+// newIdentity makes one.
+func newIdentity(t *testing.T) Identity {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(t, err)
 	template := &x509.Certificate{
@@ -50,7 +50,7 @@ func write(t *testing.T, data []byte) string {
 
 // StartSecureNATS runs a server that wants a client certificate and a credentials file.
 func StartSecureNATS(t *testing.T) config.NATS {
-	identity := NewIdentity(t)
+	identity := newIdentity(t)
 	pair := func(kind nkeys.PrefixByte) (nkeys.KeyPair, string) {
 		pair, err := nkeys.CreatePair(kind)
 		must(t, err)

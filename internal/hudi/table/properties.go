@@ -37,12 +37,30 @@ func (p Properties) List(keys ...string) []string {
 // Is reports whether key has value, in any letter case.
 func (p Properties) Is(key, value string) bool { return strings.EqualFold(p.Get(key), value) }
 
-// readProperties falls back on the backup, since Hudi updates the file by
-// deleting it and writing it again. The update may end between the two reads,
-// hence the third.
+// propertiesFiles are tried in turn. Hudi updates the file by deleting it and writing it
+// again, which may end between the first two looks.
+var propertiesFiles = []string{PropertiesFile, PropertiesFile + ".backup", PropertiesFile}
+
+// ErrNoTable marks a location that has no properties.
+var ErrNoTable = errors.New("not a Hudi table")
+
+func noTable(store *storage.Store) error {
+	return fault.Usagef("%s is %w: it has no %s", store.Location(), ErrNoTable, PropertiesFile)
+}
+
+// Check fails unless there is a table in store.
+func Check(ctx context.Context, store *storage.Store) error {
+	for _, name := range propertiesFiles {
+		if _, err := store.Stat(ctx, name); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return noTable(store)
+}
+
 func readProperties(ctx context.Context, store *storage.Store) (Properties, error) {
 	found := false
-	for _, name := range []string{PropertiesFile, PropertiesFile + ".backup", PropertiesFile} {
+	for _, name := range propertiesFiles {
 		data, err := store.Read(ctx, name)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
@@ -59,5 +77,5 @@ func readProperties(ctx context.Context, store *storage.Store) (Properties, erro
 	if found {
 		return nil, fault.Refusef("%s/%s is damaged: it does not name the table", store.Location(), PropertiesFile)
 	}
-	return nil, fault.Usagef("%s is not a Hudi table: it has no %s", store.Location(), PropertiesFile)
+	return nil, noTable(store)
 }

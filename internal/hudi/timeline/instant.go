@@ -3,6 +3,7 @@
 package timeline
 
 import (
+	"cmp"
 	"regexp"
 	"time"
 )
@@ -133,4 +134,10 @@ func ParseFileName(name string) (Instant, bool) {
 		}
 	}
 	return i, i.Action != ""
+}
+
+// Completion is when an instant completed, in the timeline's zone. Table version 6
+// has only its file's time.
+func (i Instant) Completion(zone *time.Location) string {
+	return cmp.Or(i.CompletedAt, FormatTime(i.ModTime.In(zone)))
 }

@@ -193,12 +193,6 @@ func (t *Timeline) DeltaCommits(service Action) (deltas []Instant, since string)
 	return deltas, since
 }
 
-// DeltaCommitsSince counts DeltaCommits.
-func (t *Timeline) DeltaCommitsSince(service Action) (count int, since string) {
-	deltas, since := t.DeltaCommits(service)
-	return len(deltas), since
-}
-
 // Newest is the greatest requested or completion time, or "" with no instant.
 func (t *Timeline) Newest() string {
 	newest := ""

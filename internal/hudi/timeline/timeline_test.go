@@ -59,8 +59,8 @@ func TestCommitted(t *testing.T) {
 
 func TestDeltaCommitsCountByCompletion(t *testing.T) {
 	tl := timelineOf(t, `10_11.deltacommit 15_22.deltacommit 20_40.commit 30_31.deltacommit 50.deltacommit.inflight`)
-	if got, since := tl.DeltaCommitsSince(ActionCompaction); got != 2 || since != "20" {
-		t.Errorf("counted %d, want 15 and 30", got)
+	if got, since := tl.DeltaCommits(ActionCompaction); len(got) != 2 || since != "20" {
+		t.Errorf("counted %v, want 15 and 30", got)
 	}
 }
 
