@@ -110,6 +110,8 @@ func startSpark(t *testing.T, store *minio.Server) *spark.Session {
 		s3a + "endpoint":              store.Endpoint, s3a + "endpoint.region": "us-east-1", s3a + "path.style.access": "true",
 		s3a + "access.key": minio.Key, s3a + "secret.key": minio.Secret,
 		s3a + "aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
+		// Hudi leaves streams on the metadata table's logs open, and would run out of the default 96.
+		s3a + "connection.maximum": "10000",
 	})
 }
 
