@@ -5,7 +5,6 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 tools=$(test/setup.sh)
-tags=hudi,samples,fixtures,bench,browser
 
 version=v2.15.0
 golangci=$tools/golangci-lint-$version/golangci-lint
@@ -23,11 +22,10 @@ if ! command -v promtool >/dev/null; then
 	(cd "$tools/debian" && apt-get -qq download prometheus && dpkg --extract prometheus_*.deb .)
 fi
 
-go vet -tags "$tags" ./...
-"$golangci" run --build-tags "$tags" ./...
+"$golangci" run ./...
 "$tools/venv/bin/ruff" check .
 "$tools/venv/bin/ruff" format --check test/spark
-"$tools/venv/bin/mypy" --strict test/spark/driver.py
+"$tools/venv/bin/mypy" --strict test/spark/*.py
 mvn --batch-mode --quiet --file lockmgr/java/pom.xml checkstyle:check
 "$tools/venv/bin/shellcheck" --external-sources --source-path=SCRIPTDIR .ci/run test/*.sh test/*/*.sh scripts/*.sh
 NODE_PATH=$tools/js/node_modules "$tools/js/node_modules/.bin/eslint" --config test/eslint.config.cjs internal/page

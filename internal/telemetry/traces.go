@@ -31,7 +31,7 @@ func StartTraces(ctx context.Context, log *slog.Logger) (stop func(), err error)
 	if err != nil {
 		return nil, fmt.Errorf("set up trace export: %w", err)
 	}
-	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(identity(ctx)))
+	provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(quietStorage{sdktrace.NewBatchSpanProcessor(exporter)}), sdktrace.WithResource(identity(ctx)))
 	logErrors(log)
 	otel.SetTracerProvider(provider)
 	return func() { shutDown(provider.Shutdown) }, nil

@@ -55,6 +55,9 @@ func (o *receiver) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
 		}
 		for _, scope := range resource.ScopeSpans {
 			for _, span := range scope.Spans {
+				if strings.HasPrefix(span.Name, "gocloud") && (len(span.ParentSpanId) == 0 || span.Status.GetCode() == tracepb.Status_STATUS_CODE_ERROR) {
+					o.t.Errorf("a storage call is a trace of its own, or shows a missing file as a fault: %v", span)
+				}
 				id := hex.EncodeToString(span.TraceId)
 				if o.spans[id] == nil {
 					o.spans[id] = map[string]bool{}
@@ -116,7 +119,7 @@ func TestOneTraceSpansThreeProcesses(t *testing.T) {
 	defer otlp.mu.Unlock()
 	for _, want := range []string{
 		"consumer: hudi-commits process", "consumer: wait for lock", "consumer: plan", "compactor: compact", "consumer: commit",
-		"syncer: sync", "syncer: create the entry", "syncer: add partitions", "syncer: record the synced commit",
+		"syncer: sync", "syncer: create the entry", "syncer: add partitions", "syncer: record the synced commit", "compactor: gocloud.dev/blob.Attributes",
 	} {
 		if !otlp.spans[trace][want] {
 			t.Errorf("the writer's trace lacks %q; it has %q", want, slices.Sorted(maps.Keys(otlp.spans[trace])))
