@@ -21,6 +21,12 @@ func (s Span) Next(rows int) Span {
 	return s
 }
 
+// Start gives the span of no rows at the start of s.
+func (s Span) Start() Span {
+	s.Rows, s.EndEntry, s.EndValue = 0, s.FirstEntry, s.FirstValue
+	return s
+}
+
 // Clear makes s the span of no rows at its end.
 func (s *Span) Clear() { s.Rows, s.FirstEntry, s.FirstValue = 0, s.EndEntry, s.EndValue }
 
@@ -75,6 +81,18 @@ func (s *Span) GrowIfEqual(row *Span) bool {
 	}
 	s.Rows, s.EndEntry = s.Rows+1, s.EndEntry+1
 	return true
+}
+
+// PlainBytes is the size of the span's values without a dictionary.
+func (s *Span) PlainBytes() (size int) {
+	v := s.Vector
+	if v.Dictionary == nil {
+		return len(v.Values.Plain(s.FirstValue, s.EndValue))
+	}
+	for _, i := range v.Indexes[s.FirstValue:s.EndValue] {
+		size += len(v.Dictionary.Plain(int(i), int(i)+1))
+	}
+	return size
 }
 
 // Def gives the span's definition levels.

@@ -15,6 +15,7 @@ type Column struct {
 	reshaper *column.Reshaper
 	pages    *pageReader
 	left     int         // rows in the pages that are not yet read
+	entries  int64       // in those that are
 	span     column.Span // the last that Next gave
 }
 
@@ -28,7 +29,7 @@ func (r *Reader) Column(group int, schema *column.Schema, leaf int) *Column {
 	size := min(max(meta.TotalCompressedSize, 0), r.file.Size()-start)
 	stream := readahead.New(1, io.NewSectionReader(r.file, start, size))
 	return &Column{
-		reshaper: reshaper, pages: newPageReader(stream, size, r.Schema.Leaves[reshaper.Source], meta.Codec),
+		reshaper: reshaper, pages: newPageReader(stream, size, r.Schema.Leaves[reshaper.Source], meta),
 		left: int(g.NumRows), span: column.Span{Vector: &column.Vector{}},
 	}
 }
@@ -41,15 +42,28 @@ func (c *Column) NextPage() (*column.Vector, error) {
 		return nil, fmt.Errorf("column %s ends %d rows early", c.pages.leaf.Name(), c.left)
 	}
 	if err == nil {
-		if c.left -= v.All().Rows; c.left < 0 {
-			return nil, fmt.Errorf("column %s has more rows than its row group", c.pages.leaf.Name())
-		}
+		err = c.count(v)
+	}
+	if err == nil {
 		v, err = c.reshaper.Reshape(v)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("column %s: %w", c.pages.leaf.Name(), err)
 	}
 	return v, nil
+}
+
+// count holds a page against the footer. Nobody asks for a page after the last row
+// has begun, so only the number of entries shows that its list goes on there.
+func (c *Column) count(page *column.Vector) error {
+	c.left, c.entries = c.left-page.All().Rows, c.entries+int64(len(page.Def))
+	switch all := c.pages.chunk.NumValues; {
+	case c.left < 0:
+		return errors.New("it has more rows than its row group")
+	case c.left == 0 && c.entries != all:
+		return fmt.Errorf("the footer counts %d values, and the pages with its rows have %d", all, c.entries)
+	}
+	return nil
 }
 
 // Next gives between one row and rows rows. They last until the next call.

@@ -8,17 +8,11 @@ import (
 
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
-	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
 
 	"github.com/dredge/dredge/internal/gunzip"
 )
-
-// maxRatio is the most bytes that one compressed byte can stand for.
-var maxRatio = map[format.CompressionCodec]int{
-	format.Uncompressed: 1, format.Snappy: 32, format.Lz4Raw: 256, format.Gzip: 1032, format.Zstd: 1 << 15,
-}
 
 var (
 	zstdReader = sync.OnceValues(func() (*zstd.Decoder, error) {
@@ -31,7 +25,10 @@ var (
 // decompress gives a page's size bytes in dst, or a larger buffer. Unlike
 // parquet-go's codecs, it stops at that size.
 func decompress(codec format.CompressionCodec, dst, src []byte, size int) (_ []byte, err error) {
-	if ratio, known := maxRatio[codec]; size < 0 || known && size > ratio*len(src) {
+	if err := CheckCodec(codec); err != nil {
+		return nil, err
+	}
+	if size < 0 || size > maxRatio[codec]*len(src) {
 		return nil, fmt.Errorf("a page of %d bytes claims to hold %d", len(src), size)
 	}
 	// With some room to spare, decoders take faster paths.
@@ -55,9 +52,6 @@ func decompress(codec format.CompressionCodec, dst, src []byte, size int) (_ []b
 			dst, err = r.DecodeAll(src, dst[:0])
 			n = len(dst)
 		}
-	default:
-		dst, err = parquet.LookupCompressionCodec(codec).Decode(dst, src)
-		n = len(dst)
 	}
 	if err == nil && n != size {
 		err = errSize

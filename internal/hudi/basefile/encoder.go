@@ -100,7 +100,7 @@ func (e *Encoder) Add(s *column.Span) {
 		e.addRun(s)
 		return
 	}
-	run := column.Span{Vector: s.Vector, EndEntry: s.FirstEntry, EndValue: s.FirstValue}
+	run := s.Start()
 	for left := s.Rows; left > 0; left -= run.Rows {
 		run = run.Next(min(left, runRows, pageRows-e.pageRows))
 		e.addRun(&run)
@@ -108,6 +108,13 @@ func (e *Encoder) Add(s *column.Span) {
 }
 
 func (e *Encoder) addRun(s *column.Span) {
+	// A few indexes can stand for many pages of plain values.
+	if !e.indexed && s.Rows > 1 && s.PlainBytes() > pageBytes {
+		half := s.Start().Next(s.Rows / 2)
+		e.addRun(&half)
+		e.addRun(new(half.Next(s.Rows - half.Rows)))
+		return
+	}
 	e.pageRows += s.Rows
 	if e.def = append(e.def, s.Def()...); e.leaf.MaxRep > 0 {
 		e.rep = append(e.rep, s.Rep()...)
@@ -144,7 +151,7 @@ func (e *Encoder) Follow(c *Column) {
 //
 // A page of indexes is always written anew, as its dictionary is.
 func (e *Encoder) AddPage(c *Column, page *column.Span) {
-	if !c.settled() || c.pages.codec != e.chunk.meta.Codec {
+	if !c.settled() || c.pages.chunk.Codec != e.chunk.meta.Codec {
 		e.Add(page)
 		return
 	}

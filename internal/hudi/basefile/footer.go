@@ -1,82 +1,61 @@
 package basefile
 
 import (
-	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
 
-	"github.com/dredge/dredge/internal/hudi/bloom"
+	"github.com/parquet-go/parquet-go/format"
 )
 
-// Hudi's entries in the footer.
-const (
-	bloomKey     = "org.apache.hudi.bloomfilter"
-	bloomTypeKey = "hoodie_bloom_filter_type_code"
-	minKeyKey    = "hoodie_min_record_key"
-	maxKeyKey    = "hoodie_max_record_key"
-)
+// maxFooterBytes is over a hundred times a footer with Hudi's default bloom filter.
+// A footer is read whole, and no checksum covers its length.
+const maxFooterBytes = 128 << 20
 
-// Keys gathers what Hudi's bloom index needs to know of a file's record keys.
-type Keys struct {
-	filter   *bloom.Filter
-	kept     map[string]string // the entries of a filter that is reused
-	set      bool
-	min, max []byte
+var errEncrypted = errors.New("encrypted Parquet is not supported")
+
+func readFooter(file *io.SectionReader) (*format.FileMetaData, error) {
+	head, tail := make([]byte, len(magic)), make([]byte, 4+len(magic))
+	room := file.Size() - int64(len(head)+len(tail))
+	if room < 0 {
+		return nil, fmt.Errorf("%d bytes are too few for a Parquet file", file.Size())
+	}
+	if err := readAt(file, head, 0); err != nil {
+		return nil, err
+	}
+	if err := readAt(file, tail, file.Size()-int64(len(tail))); err != nil {
+		return nil, err
+	}
+	size := int64(binary.LittleEndian.Uint32(tail))
+	switch {
+	case string(tail[4:]) == "PARE":
+		return nil, errEncrypted
+	case string(head) != magic || string(tail[4:]) != magic:
+		return nil, errors.New("it does not start and end as a Parquet file")
+	case size > room:
+		return nil, fmt.Errorf("a Parquet footer of %d bytes does not fit in a file of %d", size, file.Size())
+	case size > maxFooterBytes:
+		return nil, fmt.Errorf("a Parquet footer of %d bytes is longer than the limit of %d", size, maxFooterBytes)
+	}
+	footer, meta := make([]byte, size), &format.FileMetaData{}
+	if err := readAt(file, footer, file.Size()-int64(len(tail))-size); err != nil {
+		return nil, err
+	}
+	switch used, err := decodeThrift(footer, meta); {
+	case err != nil:
+		return nil, fmt.Errorf("the Parquet footer: %w", err)
+	case meta.EncryptionAlgorithm.Value != nil:
+		return nil, errEncrypted
+	case used < len(footer):
+		return nil, fmt.Errorf("%d bytes follow the Parquet footer", len(footer)-used)
+	}
+	return meta, nil
 }
 
-// NewKeys fills filter with the keys.
-func NewKeys(filter *bloom.Filter) *Keys { return &Keys{filter: filter} }
-
-// KeysWithin reuses the filter of a file that holds every key to come. It gives
-// nil if that file has no filter.
-func KeysWithin(r *Reader) *Keys {
-	filter, _ := r.Lookup(bloomKey)
-	if filter == "" {
-		return nil
+func readAt(file io.ReaderAt, p []byte, offset int64) error {
+	if n, err := file.ReadAt(p, offset); n < len(p) {
+		return err
 	}
-	kept := map[string]string{bloomKey: filter}
-	if code, ok := r.Lookup(bloomTypeKey); ok { // a SIMPLE filter has none
-		kept[bloomTypeKey] = code
-	}
-	return &Keys{kept: kept}
-}
-
-// Add adds a key.
-func (k *Keys) Add(key []byte) {
-	if k.filter != nil {
-		k.filter.Add(key)
-	}
-	if !k.set || compareUTF16(key, k.min) < 0 {
-		k.min = append(k.min[:0], key...)
-	}
-	if !k.set || compareUTF16(key, k.max) > 0 {
-		k.max = append(k.max[:0], key...)
-	}
-	k.set = true
-}
-
-// Footer gives Hudi's entries for the footer.
-func (k *Keys) Footer() map[string]string {
-	footer := k.kept
-	if k.filter != nil {
-		footer = map[string]string{bloomKey: string(k.filter.Encode()), bloomTypeKey: bloom.TypeDynamic}
-	}
-	if k.set {
-		footer[minKeyKey], footer[maxKeyKey] = string(k.min), string(k.max)
-	}
-	return footer
-}
-
-// compareUTF16 orders UTF-8 text as Java orders strings, which is how the bloom
-// index tests a key against the range. It differs from byte order in one way:
-// characters above U+FFFF (lead bytes from 0xF0) come before U+E000 to U+FFFF
-// (0xEE and 0xEF).
-func compareUTF16(a, b []byte) int {
-	for i := range min(len(a), len(b)) {
-		if x, y := a[i], b[i]; x != y {
-			if x >= 0xEE && y >= 0xEE && (x >= 0xF0) != (y >= 0xF0) {
-				return cmp.Compare(y, x)
-			}
-			return cmp.Compare(x, y)
-		}
-	}
-	return cmp.Compare(len(a), len(b))
+	return nil
 }

@@ -33,7 +33,7 @@ func (c *Column) Use(m *Memo) { c.pages.memo = m }
 // inflate sets p.body from a version 1 page.
 func (p *pageReader) inflate() (err error) {
 	m, key := p.memo, memoKey{p.header.CRC, p.header.CompressedPageSize, p.header.UncompressedPageSize}
-	if p.codec != format.Gzip {
+	if p.chunk.Codec != format.Gzip {
 		m = nil
 	}
 	if m != nil {
@@ -42,7 +42,7 @@ func (p *pageReader) inflate() (err error) {
 			return err
 		}
 	}
-	if p.buffer, err = decompress(p.codec, p.buffer, p.compressed, int(key.size)); err != nil {
+	if p.buffer, err = decompress(p.chunk.Codec, p.buffer, p.compressed, int(key.size)); err != nil {
 		return err
 	}
 	if p.body = p.buffer; m == nil || !p.fills {

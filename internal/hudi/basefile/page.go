@@ -2,7 +2,6 @@ package basefile
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -29,7 +28,7 @@ type pageReader struct {
 	stream *readahead.Stream
 	left   int64 // bytes
 	leaf   column.Leaf
-	codec  format.CompressionCodec
+	chunk  *format.ColumnMetaData
 
 	// The page at hand.
 	header           format.PageHeader
@@ -51,8 +50,8 @@ type pageBuffers struct {
 
 var pageBufferPool = sync.Pool{New: func() any { return new(pageBuffers) }}
 
-func newPageReader(stream *readahead.Stream, size int64, leaf column.Leaf, codec format.CompressionCodec) *pageReader {
-	return &pageReader{stream: stream, left: size, leaf: leaf, codec: codec, pageBuffers: pageBufferPool.Get().(*pageBuffers)}
+func newPageReader(stream *readahead.Stream, size int64, leaf column.Leaf, chunk *format.ColumnMetaData) *pageReader {
+	return &pageReader{stream: stream, left: size, leaf: leaf, chunk: chunk, pageBuffers: pageBufferPool.Get().(*pageBuffers)}
 }
 
 func (p *pageReader) close() {
@@ -104,6 +103,10 @@ func (p *pageReader) fetch() error {
 	if size < head || int64(size) > p.left {
 		return fmt.Errorf("a page claims %d bytes, and its column has %d left", p.header.CompressedPageSize, p.left)
 	}
+	// No checksum covers a header, and this size is allocated before it is tested.
+	if claim := int64(p.header.UncompressedPageSize); claim > p.chunk.TotalUncompressedSize {
+		return fmt.Errorf("a page claims to hold %d bytes, and its column holds %d", claim, p.chunk.TotalUncompressedSize)
+	}
 	data, err := p.stream.Peek(size)
 	if err != nil {
 		return err
@@ -121,7 +124,7 @@ func (p *pageReader) readDictionary(h *format.DictionaryPageHeader) error {
 		return fmt.Errorf("a dictionary in the encoding %s is not supported", h.Encoding)
 	}
 	// It outlives the pages, and so shares no buffer with them.
-	body, err := decompress(p.codec, nil, p.compressed, int(p.header.UncompressedPageSize))
+	body, err := decompress(p.chunk.Codec, nil, p.compressed, int(p.header.UncompressedPageSize))
 	if err != nil {
 		return err
 	}
@@ -143,11 +146,11 @@ func (p *pageReader) readV1(h *format.DataPageHeader) (err error) {
 		case maxLevel == 0 || err != nil:
 		case encoding != format.RLE:
 			err = fmt.Errorf("levels in the encoding %s are not supported", encoding)
-		case len(body) < 4 || int(binary.LittleEndian.Uint32(body)) > len(body)-4:
-			err = errLevels
 		default:
-			end := 4 + int(binary.LittleEndian.Uint32(body))
-			levels, body = body[4:end], body[end:]
+			var ok bool
+			if levels, body, ok = cutSized(body); !ok {
+				err = errLevels
+			}
 		}
 		return levels
 	}
@@ -168,7 +171,7 @@ func (p *pageReader) readV2(h *format.DataPageHeaderV2) (err error) {
 	}
 	values := p.compressed[defEnd:]
 	if len(values) > 0 && (!h.IsCompressed.Valid || h.IsCompressed.V) {
-		if p.buffer, err = decompress(p.codec, p.buffer, values, int(p.header.UncompressedPageSize)-defEnd); err != nil {
+		if p.buffer, err = decompress(p.chunk.Codec, p.buffer, values, int(p.header.UncompressedPageSize)-defEnd); err != nil {
 			return err
 		}
 		values = p.buffer

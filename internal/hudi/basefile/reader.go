@@ -9,7 +9,6 @@
 package basefile
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -59,51 +58,6 @@ func Open(file io.ReaderAt, size int64) (_ *Reader, err error) {
 		return nil, fmt.Errorf("the footer counts %d rows, and its row groups %d", r.meta.NumRows, rows)
 	}
 	return r, nil
-}
-
-func readFooter(file *io.SectionReader) (*format.FileMetaData, error) {
-	head, tail := make([]byte, len(magic)), make([]byte, 4+len(magic))
-	room := file.Size() - int64(len(head)+len(tail))
-	if room < 0 {
-		return nil, fmt.Errorf("%d bytes are too few for a Parquet file", file.Size())
-	}
-	if err := readAt(file, head, 0); err != nil {
-		return nil, err
-	}
-	if err := readAt(file, tail, file.Size()-int64(len(tail))); err != nil {
-		return nil, err
-	}
-	size := int64(binary.LittleEndian.Uint32(tail))
-	switch {
-	case string(tail[4:]) == "PARE":
-		return nil, errEncrypted
-	case string(head) != magic || string(tail[4:]) != magic:
-		return nil, errors.New("it does not start and end as a Parquet file")
-	case size > room:
-		return nil, fmt.Errorf("a Parquet footer of %d bytes does not fit in a file of %d", size, file.Size())
-	}
-	footer, meta := make([]byte, size), &format.FileMetaData{}
-	if err := readAt(file, footer, file.Size()-int64(len(tail))-size); err != nil {
-		return nil, err
-	}
-	switch used, err := decodeThrift(footer, meta); {
-	case err != nil:
-		return nil, fmt.Errorf("the Parquet footer: %w", err)
-	case meta.EncryptionAlgorithm.Value != nil:
-		return nil, errEncrypted
-	case used < len(footer):
-		return nil, fmt.Errorf("%d bytes follow the Parquet footer", len(footer)-used)
-	}
-	return meta, nil
-}
-
-var errEncrypted = errors.New("encrypted Parquet is not supported")
-
-func readAt(file io.ReaderAt, p []byte, offset int64) error {
-	if n, err := file.ReadAt(p, offset); n < len(p) {
-		return err
-	}
-	return nil
 }
 
 // As reads the same file under a schema that differs from its own in names only.

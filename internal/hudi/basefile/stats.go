@@ -1,11 +1,5 @@
 package basefile
 
-import (
-	"cmp"
-
-	"github.com/dredge/dredge/internal/hudi/bloom"
-)
-
 // ChunkStats is what the footer says of one column of one row group.
 type ChunkStats struct {
 	// Min and Max are spelled as in a vector, and nil if the footer has none.
@@ -22,11 +16,4 @@ func (r *Reader) ChunkStats(group, leaf int) ChunkStats {
 		Min: c.Statistics.MinValue, Max: c.Statistics.MaxValue, Values: c.NumValues, Nulls: c.Statistics.NullCount,
 		Size: c.TotalCompressedSize, UncompressedSize: c.TotalUncompressedSize,
 	}
-}
-
-// Bloom gives the type code and text of the file's filter, or no text.
-func (r *Reader) Bloom() (typeCode, text string) {
-	typeCode, _ = r.Lookup(bloomTypeKey)
-	text, _ = r.Lookup(bloomKey)
-	return cmp.Or(typeCode, bloom.TypeSimple), text
 }

@@ -20,20 +20,6 @@ const (
 	createdBy = "dredge version 1 (build 1)"
 )
 
-// Codecs names the codecs that dredge writes, as Hudi's settings do.
-var Codecs = map[string]format.CompressionCodec{
-	"gzip": format.Gzip, "snappy": format.Snappy, "zstd": format.Zstd,
-	"uncompressed": format.Uncompressed, "none": format.Uncompressed, "lz4_raw": format.Lz4Raw,
-}
-
-// CheckCodec refuses a codec that is not among Codecs.
-func CheckCodec(codec format.CompressionCodec) error {
-	if !slices.Contains(slices.Collect(maps.Values(Codecs)), codec) {
-		return fmt.Errorf("the Parquet codec %s is not supported", codec)
-	}
-	return nil
-}
-
 // Writer writes a Parquet file: for each row group, each column in turn.
 type Writer struct {
 	out     *bufio.Writer

@@ -1,0 +1,26 @@
+package basefile
+
+import (
+	"fmt"
+
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// Codecs names the codecs that dredge reads and writes, as Hudi's settings do.
+var Codecs = map[string]format.CompressionCodec{
+	"gzip": format.Gzip, "snappy": format.Snappy, "zstd": format.Zstd,
+	"uncompressed": format.Uncompressed, "none": format.Uncompressed, "lz4_raw": format.Lz4Raw,
+}
+
+// maxRatio has, for each of them, the most bytes that one compressed byte can stand for.
+var maxRatio = map[format.CompressionCodec]int{
+	format.Uncompressed: 1, format.Snappy: 32, format.Lz4Raw: 256, format.Gzip: 1032, format.Zstd: 1 << 15,
+}
+
+// CheckCodec refuses a codec that is not among Codecs.
+func CheckCodec(codec format.CompressionCodec) error {
+	if maxRatio[codec] == 0 {
+		return fmt.Errorf("the Parquet codec %s is not supported", codec)
+	}
+	return nil
+}
