@@ -5,8 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/dredge/dredge/internal/column"
 	"github.com/dredge/dredge/internal/hudi/basefile"
 	"github.com/dredge/dredge/internal/spill"
@@ -36,9 +34,9 @@ type pendingChunk struct {
 }
 
 func (a *applier) apply(ctx context.Context, outcomes *spill.Cursor, w *basefile.Writer) error {
-	g, ctx := errgroup.WithContext(ctx)
+	g, ctx := newGroup(ctx)
 	queue := make(chan *pendingChunk, chunksAhead*a.share.Threads)
-	g.Go(func() error {
+	g.start(func() error {
 		defer close(queue)
 		threads := make(chan struct{}, a.share.Threads)
 		for scripts := a.newScripter(outcomes); !scripts.done(); {
@@ -57,7 +55,7 @@ func (a *applier) apply(ctx context.Context, outcomes *spill.Cursor, w *basefile
 		}
 		return nil
 	})
-	g.Go(func() error {
+	g.start(func() error {
 		for p := range queue {
 			if err := await(ctx, p.done); err != nil {
 				return err
@@ -71,11 +69,11 @@ func (a *applier) apply(ctx context.Context, outcomes *spill.Cursor, w *basefile
 		}
 		return nil
 	})
-	return g.Wait()
+	return g.wait()
 }
 
 // start starts each of a script's columns, as threads come free.
-func (a *applier) start(ctx context.Context, g *errgroup.Group, threads chan struct{}, queue chan<- *pendingChunk, s *script) error {
+func (a *applier) start(ctx context.Context, g *group, threads chan struct{}, queue chan<- *pendingChunk, s *script) error {
 	tolerances := slices.Repeat([]float64{basefile.EvenTolerance}, len(a.layout.Leaves))
 	if s.group >= 0 && 2*s.baseRows >= s.rows {
 		tolerances = a.base.Tolerances(s.group, a.layout)
@@ -95,7 +93,7 @@ func (a *applier) start(ctx context.Context, g *errgroup.Group, threads chan str
 			if send(ctx, queue, p) != nil || send(ctx, threads, struct{}{}) != nil {
 				return ctx.Err()
 			}
-			g.Go(func() (err error) {
+			g.start(func() (err error) {
 				defer func() { <-threads }()
 				how := basefile.Compression{Codec: a.out.Codec, Tolerance: tolerances[leaf]}
 				p.chunk, err = basefile.Encode(a.layout.Leaves[leaf], how, a.space, func(out *basefile.Encoder) error {

@@ -35,9 +35,11 @@ func (a *attempt) sortGroup(ctx context.Context, sorter *spill.Sorter, filter ke
 		}
 	}
 	columns[a.probe.key].Fill(a.keyPages)
-	var holes *fieldSets
+	var holes *baseHoles
 	if a.withHoles {
-		if holes, err = a.baseHoles(group, rows); err != nil {
+		shelf := a.space.NewShelf()
+		defer shelf.Close()
+		if holes, err = a.findBaseHoles(ctx, shelf, group, rows); err != nil {
 			return err
 		}
 	}
@@ -50,6 +52,9 @@ func (a *attempt) sortGroup(ctx context.Context, sorter *spill.Sorter, filter ke
 			if v != nil && err == nil {
 				err = columns[leaf].Read(v, count)
 			}
+		}
+		if holes != nil && err == nil {
+			err = holes.nextBatch()
 		}
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
@@ -68,7 +73,7 @@ func (a *attempt) sortGroup(ctx context.Context, sorter *spill.Sorter, filter ke
 				continue
 			}
 			if reader.read(row, &c); holes != nil {
-				c.holes = holes.of(start + row)
+				c.holes = holes.of(row)
 			}
 			encoded = appendChange(encoded[:0], key, &c)
 			if err := sorter.Add(hash, encoded); err != nil {
@@ -77,24 +82,4 @@ func (a *attempt) sortGroup(ctx context.Context, sorter *spill.Sorter, filter ke
 		}
 	}
 	return nil
-}
-
-// baseHoles finds the fields of each row that another version may fill.
-func (a *attempt) baseHoles(group, rows int) (*fieldSets, error) {
-	holes := &fieldSets{width: len(newFieldSet(len(a.probe.fields)))}
-	for _, field := range a.probe.holed {
-		c := a.base.Column(group, a.layout, a.probe.fields[field].First)
-		for row := range rows {
-			cell, err := c.Next(1)
-			if err != nil {
-				c.Close()
-				return nil, err
-			}
-			if a.probe.isHole(&cell) {
-				holes.of(row).add(field)
-			}
-		}
-		c.Close()
-	}
-	return holes, nil
 }

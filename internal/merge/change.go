@@ -1,10 +1,6 @@
 package merge
 
-import (
-	"slices"
-
-	"github.com/dredge/dredge/internal/hudi/logfile"
-)
+import "github.com/dredge/dredge/internal/hudi/logfile"
 
 type kind uint8
 
@@ -91,34 +87,4 @@ func blend(main, filler *change, fillerHoles, also fieldSet) *change {
 		}
 	}
 	return &change{ordering: main.ordering, detail: &detail{holes: holes, partial: main.partial, sequence: main.sequence, from: from}}
-}
-
-// fieldSet holds indexes of top-level fields. It is empty when nil.
-type fieldSet []byte
-
-func newFieldSet(fields int) fieldSet { return make(fieldSet, (fields+7)/8) }
-
-func (s fieldSet) word(i int) byte {
-	if i < len(s) {
-		return s[i]
-	}
-	return 0
-}
-
-func (s fieldSet) has(field int) bool { return s.word(field/8)>>(field%8)&1 == 1 }
-func (s fieldSet) add(field int)      { s[field/8] |= 1 << (field % 8) }
-func (s fieldSet) empty() bool        { return !slices.ContainsFunc(s, func(b byte) bool { return b != 0 }) }
-
-// fieldSets holds a set for each row of a row group.
-type fieldSets struct {
-	width int
-	bits  []byte
-}
-
-// of grows the sets as rows turn up, since a footer can claim any number.
-func (s *fieldSets) of(row int) fieldSet {
-	if more := (row+1)*s.width - len(s.bits); more > 0 {
-		s.bits = append(s.bits, make([]byte, more)...)
-	}
-	return s.bits[row*s.width:][:s.width]
 }

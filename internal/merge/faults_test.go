@@ -156,3 +156,34 @@ func TestDiskTroubleFailsTheMergeCleanly(t *testing.T) {
 		t.Errorf("the merge left %v: %v", left, err)
 	}
 }
+
+// panickyFile panics in the goroutine that writes the chunks.
+type panickyFile struct{ recordedFile }
+
+func (*panickyFile) Write([]byte) (int, error) { panic("a bug") }
+
+// The service contains a panic only in the goroutine that runs the task.
+func TestAPanicInAnyGoroutineReachesTheCaller(t *testing.T) {
+	s, storage := watchedSlice(t, 1000) // with logs so dense, the base file's keys are read beside them
+	file := &panickyFile{}
+	panics := func() (p any) {
+		defer func() { p = recover() }()
+		return mergeInto(t.Context(), s, ample, Output{Codec: format.Gzip, Create: func() (File, error) { return file, nil }})
+	}
+	if p := fmt.Sprint(panics()); !strings.HasPrefix(p, "a bug\n") || !strings.Contains(p, "panickyFile") || !file.aborted || file.finished {
+		t.Errorf("while writing: got %s, and the file %+v", p, file)
+	}
+	whole := hashKey
+	t.Cleanup(func() { hashKey = whole })
+	for _, prefix := range []string{"key-", "n0"} { // of the base file, and of the logs
+		hashKey = func(key []byte) uint64 {
+			if bytes.HasPrefix(key, []byte(prefix)) {
+				panic("a bug")
+			}
+			return whole(key)
+		}
+		if p := fmt.Sprint(panics()); !strings.HasPrefix(p, "a bug\n") || storage.open > 0 {
+			t.Errorf("at the key %s: got %s, with %d requests still open", prefix, p, storage.open)
+		}
+	}
+}

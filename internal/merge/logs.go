@@ -4,12 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"math/bits"
-	"slices"
 
-	"github.com/cespare/xxhash/v2"
-
-	"github.com/dredge/dredge/internal/column"
 	"github.com/dredge/dredge/internal/hudi/logfile"
 	"github.com/dredge/dredge/internal/readahead"
 	"github.com/dredge/dredge/internal/spill"
@@ -18,73 +13,6 @@ import (
 
 // logRequests is the most storage requests open for logs, however many the files.
 const logRequests = 4
-
-// step is a block as some judges apply it.
-type step struct {
-	*logfile.Block
-	schema *column.Schema // of a data block
-	judges []*judge
-	// afterPartial says that this block, or an earlier one of theirs, has partial rows.
-	afterPartial bool
-	// twin is the first step with the same block.
-	twin int
-	// first is the number of records in the steps before.
-	first int64
-}
-
-// planSteps lists the blocks once for all judges, unless Hudi log-compacted some.
-// Then 1.2 applies others than the rest do.
-func (in *inputs) planSteps() (judges []*judge, steps []step) {
-	var older, newer []*judge
-	for _, d := range in.Rules.Dialects {
-		j := &judge{Rules: &in.Rules, dialect: d}
-		switch {
-		case d == Hudi12 && in.logCompacted():
-			newer = append(newer, j)
-		// 1.2 differs from 1.1 only in the blocks that it applies.
-		case d != Hudi12 || !slices.Contains(in.Rules.Dialects, Hudi11):
-			older = append(older, j)
-		}
-	}
-	twins := map[*logfile.Block]int{}
-	for _, judges := range [][]*judge{older, newer} {
-		if judges == nil {
-			continue
-		}
-		partial := false
-		for _, b := range in.blocksOf(judges[0].dialect) {
-			if _, ok := twins[b]; !ok {
-				twins[b] = len(steps)
-			}
-			partial = partial || isPartial(b)
-			steps = append(steps, step{Block: b, schema: in.schemas[b], judges: judges, afterPartial: partial, twin: twins[b]})
-		}
-		for _, j := range judges {
-			j.anyPartial = partial
-		}
-	}
-	return slices.Concat(older, newer), steps
-}
-
-// hashKey brings the versions of a key together. Keys that share a hash are told
-// apart by their bytes.
-var hashKey = xxhash.Sum64
-
-// keyFilter has a bit set for each key of the logs, so that most other rows of
-// the base file need no sorting. If it is nil, it may have any key.
-type keyFilter []uint64
-
-func newKeyFilter(bytes int64) keyFilter { return make(keyFilter, 1<<bits.Len64(uint64(bytes/16))) }
-
-func (f keyFilter) word(hash uint64) *uint64 { return &f[hash>>6&uint64(len(f)-1)] }
-
-func (f keyFilter) add(hash uint64) {
-	if f != nil {
-		*f.word(hash) |= 1 << (hash & 63)
-	}
-}
-
-func (f keyFilter) mayHave(hash uint64) bool { return f == nil || *f.word(hash)>>(hash&63)&1 == 1 }
 
 // logReader puts every record of the logs into a sorter.
 type logReader struct {

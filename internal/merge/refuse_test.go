@@ -73,3 +73,22 @@ func TestRefusesWhatReadersDoNotAgreeOn(t *testing.T) {
 		}
 	}
 }
+
+// The header says which fields a partial row replaces.
+func TestAPartialParquetBlockMustHoldTheFieldsOfItsHeader(t *testing.T) {
+	type whole struct {
+		Meta
+		TS   int64   `parquet:"ts"`
+		Text *string `parquet:"text"`
+	}
+	type part struct {
+		Meta
+		Text *string `parquet:"text"`
+	}
+	s := Slice{Schema: schemaOf(t, tsField+","+textField), Base: baseOf(t, parquetOf(t, []whole{{keyed("k"), 1, nil}}))}
+	s.Blocks = append(s.Blocks, blockOf(t, logfile.ParquetData, s.Schema, parquetOf(t, []part{{keyed("k"), new("new")}})))
+	s.Blocks[0].Header[logfile.Partial] = "true"
+	if _, _, err := merged(t, s); !errors.Is(err, fault.ErrRefused) || !strings.Contains(err.Error(), "column ts") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -2,12 +2,10 @@ package merge
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/hudi/avrowire"
@@ -88,19 +86,27 @@ func (a *attempt) sortBoth(ctx context.Context) (logs, bases *spill.Cursor, err 
 	for _, s := range a.steps {
 		size += s.Content().Size()
 	}
-	var baseErr error
+	var filter keyFilter
+	readLogs := func(ctx context.Context) (err error) {
+		logs, err = a.sortLogs(ctx, filter)
+		return err
+	}
+	readBase := func(ctx context.Context) (err error) {
+		bases, err = a.sortBase(ctx, filter)
+		return storage.ParseError(a.Name, err)
+	}
 	if a.share.Threads > 1 && size/denseLogBytes > a.BaseRows() {
-		var reading sync.WaitGroup
-		reading.Go(func() { bases, baseErr = a.sortBase(ctx, nil) })
-		logs, err = a.sortLogs(ctx, nil)
-		reading.Wait()
+		g, ctx := newGroup(ctx)
+		g.start(func() error { return readLogs(ctx) })
+		g.start(func() error { return readBase(ctx) })
+		err = g.wait()
 	} else {
-		filter := newKeyFilter(min(size/32, int64(a.share.Buffers/16)))
-		if logs, err = a.sortLogs(ctx, filter); err == nil {
-			bases, baseErr = a.sortBase(ctx, filter)
+		filter = newKeyFilter(min(size/32, int64(a.share.Buffers/16)))
+		if err = readLogs(ctx); err == nil {
+			err = readBase(ctx)
 		}
 	}
-	return logs, bases, cmp.Or(err, storage.ParseError(a.Name, baseErr))
+	return logs, bases, err
 }
 
 func (r *resolver) find(key []byte) *survivors {

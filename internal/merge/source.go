@@ -2,6 +2,7 @@ package merge
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 
 	"github.com/dredge/dredge/internal/column"
@@ -40,12 +41,27 @@ func (a *attempt) eachRecord(b *logfile.Block, content *logfile.Content, visit f
 		return err
 	}
 	schema, err := a.table.admit(file.Schema, b.Instant(), isPartial(b))
+	if err == nil && isPartial(b) {
+		err = a.checkHolds(schema, a.schemas[b])
+	}
 	for group, rows := range file.RowGroups() {
 		if err == nil {
 			err = a.transpose(file.As(schema), group, rows, visit)
 		}
 	}
 	return err
+}
+
+// checkHolds refuses partial rows that lack a field which their header says they
+// replace. The placeholders for it would reach the new file.
+func (a *attempt) checkHolds(rows, header *column.Schema) error {
+	lacks, mayLack := a.probe.absent(rows), a.probe.absent(header)
+	for n, f := range a.probe.fields {
+		if lacks.has(n) && !mayLack.has(n) {
+			return fmt.Errorf("column %s is in the header's schema, but not in the Parquet data", f.Name)
+		}
+	}
+	return nil
 }
 
 // transpose makes records of a row group. It sets the columns aside one by one,
