@@ -2,6 +2,7 @@ package memory
 
 import (
 	"errors"
+	"runtime/debug"
 	"testing"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -42,5 +43,20 @@ func TestDefaultLimit(t *testing.T) {
 		if got, err := defaultLimit(c.container, c.machine); got != c.want || (err != nil) != (c.want == 0) {
 			t.Errorf("%s: got %d, %v; want %d", name, got, err, c.want)
 		}
+	}
+}
+
+func TestALimitReachesTheCollectorAndTheMerges(t *testing.T) {
+	before := debug.SetMemoryLimit(-1)
+	t.Cleanup(func() {
+		debug.SetMemoryLimit(before)
+		share.Store(nil)
+	})
+	if got := MergeShare().Buffers; got != maxBuffers {
+		t.Errorf("with no limit, a merge has %d MiB of buffers", got/mib)
+	}
+	workers := SetLimit(mib, 8) // which is raised to the least
+	if heap, s := debug.SetMemoryLimit(-1), MergeShare(); workers != 1 || heap != Least-program || s.Buffers >= int(heap) {
+		t.Errorf("got %d workers with %+v, in a heap of %d MiB", workers, s, heap/mib)
 	}
 }

@@ -308,6 +308,8 @@ func FuzzBaseFile(f *testing.F) {
 	rows := []wide{randomWide(r, 1), randomWide(r, 2), randomWide(r, 3)}
 	f.Add(parquetOf(f, rows))
 	f.Add(parquetOf(f, rows, asJava(&parquet.Uncompressed)...))
+	f.Add(parquetOf(f, rows, parquet.DataPageVersion(1), parquet.DefaultEncodingFor(parquet.Boolean, &parquet.RLE),
+		parquet.DefaultEncodingFor(parquet.Int64, &parquet.DeltaBinaryPacked), parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.DeltaByteArray)))
 	blocks := []*logfile.Block{avroBlock(f, schema, randomWide(r, 2))}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		base, err := basefile.Open(bytes.NewReader(data), int64(len(data)))

@@ -112,3 +112,46 @@ func TestFullDiskIsNamed(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// The disk fails under a file that is already in use: while runs are written,
+// merged or read. The sorter must never just end early.
+func TestASortNeverHidesAFailedDisk(t *testing.T) {
+	const records = 400
+	for failAt := 20; failAt < 2*records-100; failAt += 19 {
+		var files []*os.File
+		space := NewSpace(0)
+		space.create = func() (*os.File, error) {
+			f, err := createTemp()
+			files = append(files, f)
+			return f, err
+		}
+		steps := 0
+		step := func() {
+			if steps++; steps == failAt {
+				must(t, files[len(files)-1].Close())
+			}
+		}
+		s := space.NewSorter(8 << 10)
+		var err error
+		for n := uint64(0); n < records && err == nil; n++ {
+			step()
+			err = s.Add(n%7, make([]byte, 1000))
+		}
+		var c *Cursor
+		if err == nil {
+			c, err = s.Sort(t.Context())
+		}
+		for ; err == nil && !c.Done; err = c.Step() {
+			step()
+		}
+		if !errors.Is(err, os.ErrClosed) || space.Err() == nil {
+			t.Errorf("the disk failed at step %d of %d: got %v", failAt, steps, err)
+		}
+		space.Close()
+		for _, f := range files {
+			if f.Close() == nil {
+				t.Errorf("the disk failed at step %d: a file stayed open", failAt)
+			}
+		}
+	}
+}

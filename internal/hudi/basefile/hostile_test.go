@@ -205,3 +205,27 @@ func TestAFalseFooterLengthIsRefusedCheaply(t *testing.T) {
 		t.Errorf("it took %d MiB, and gave %v", took>>20, err)
 	}
 }
+
+// Checksums keep a fuzzer of whole files away from the decoders of values.
+func FuzzPage(f *testing.F) {
+	types := []string{`"boolean"`, `"int"`, `"long"`, `"double"`, `"string"`, `{"type":"fixed","name":"f","size":16}`, `{"type":"array","items":["null","int"]}`}
+	prefixed, err := parquet.DeltaByteArray.EncodeByteArray(nil, []byte("keykeys"), []uint32{0, 3, 7})
+	if err != nil {
+		f.Fatal(err)
+	}
+	for typ := range byte(len(types)) {
+		f.Add(typ, byte(format.DeltaByteArray), byte(2), prefixed)
+		f.Add(typ, byte(format.DeltaBinaryPacked), byte(2), prefixed)
+		f.Add(typ, byte(format.RLE), byte(2), levelRuns(4, 1))
+		f.Add(typ, byte(format.RLEDictionary), byte(2), []byte{1, 4, 0})
+		f.Add(typ, byte(format.Plain), byte(2), slices.Concat(levelRuns(4, 0), levelRuns(4, 2), ints(1, 2)))
+	}
+	f.Fuzz(func(t *testing.T, typ, encoding, rows byte, body []byte) {
+		v, err := readColumn(rawFile{avroType: types[int(typ)%len(types)], rows: int(rows), pages: []rawPage{
+			{dictionary: true, entries: 1, body: make([]byte, 16)}, {entries: int(rows), encoding: format.Encoding(encoding), body: body},
+		}}.bytes(t))
+		if err == nil && (v.All().Rows != int(rows) || v.All().EndValue != v.Values.Len()) {
+			t.Errorf("%d rows come as %d, with %d values for %d", rows, v.All().Rows, v.Values.Len(), v.All().EndValue)
+		}
+	})
+}
