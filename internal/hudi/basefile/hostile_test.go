@@ -154,6 +154,15 @@ func TestOddPagesAreRefusedCheaply(t *testing.T) {
 		"prefixes that multiply a page": {"shared prefixes", rawFile{avroType: `"string"`, rows: repeats, pages: []rawPage{
 			{entries: repeats, encoding: format.DeltaByteArray, body: slices.Concat(deltas(t, prefixes...), deltas(t, suffixes...), make([]byte, long))},
 		}}},
+		"fixed values of other lengths": {"a value of 1 bytes", rawFile{avroType: `{"type":"fixed","name":"f","size":2}`, rows: 2, pages: []rawPage{
+			{entries: 2, encoding: format.DeltaByteArray, body: slices.Concat(deltas(t, 0, 0), deltas(t, 1, 3), []byte("abcd"))},
+		}}},
+		"deltas wider than their type": {"deltas of 40 bits", rawFile{avroType: `"int"`, rows: 2, pages: []rawPage{
+			{entries: 2, encoding: format.DeltaBinaryPacked, body: append([]byte{0x80, 1, 4, 2, 0, 0, 40, 0, 0, 0}, noise[:160]...)},
+		}}},
+		"streams longer than their values": {"8 bytes for 1 values", rawFile{avroType: `"int"`, rows: 1, pages: []rawPage{
+			{entries: 1, encoding: format.ByteStreamSplit, body: ints(1, 2)},
+		}}},
 		"a flipped bit in a page's size": {"its column holds", rawFile{avroType: `"int"`, rows: 1 << 16, codec: format.Gzip, pages: []rawPage{
 			{entries: 1 << 16, body: noise, extra: 1 << 27},
 		}}},
