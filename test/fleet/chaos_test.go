@@ -244,7 +244,7 @@ func checkFiles(t *testing.T, s *spark.Session, dir string) {
 	}
 	var listed, stored []string
 	const query = "select name from (select explode(filesystemMetadata) as (name, file) from m where type = 2) where not file.isDeleted and name like '%.parquet'"
-	for _, r := range s.Query(t, query, spark.Hudi("m", layout.Metadata(table))) {
+	for _, r := range s.Query(t, query, spark.Hudi("m", table+"/.hoodie/metadata")) {
 		listed = append(listed, r["name"].(string))
 	}
 	for _, f := range layout.BaseFiles(t, dir) {
