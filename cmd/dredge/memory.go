@@ -20,15 +20,19 @@ func (m *memoryFlags) register(flags *pflag.FlagSet) {
 }
 
 // apply sets the limit, and gives how many of the workers fit in it.
-func (m *memoryFlags) apply(workers int) (int, error) {
+func (m *memoryFlags) apply(log *slog.Logger, workers int) (int, error) {
 	limit, err := m.bytes()
 	if err != nil {
 		return 0, err
 	}
 	if limit < memory.Least {
-		slog.Warn("the memory limit is too low to hold", "limit", humanize.IBytes(uint64(limit)), "using", humanize.IBytes(memory.Least))
+		log.Warn("the memory limit is too low to hold", "limit", humanize.IBytes(uint64(limit)), "using", humanize.IBytes(memory.Least))
 	}
-	return memory.SetLimit(limit, workers), nil
+	fit := memory.SetLimit(limit, workers)
+	if fit < workers {
+		log.Info("fewer workers run, to fit the memory limit", "workers", fit)
+	}
+	return fit, nil
 }
 
 func (m *memoryFlags) bytes() (int64, error) {

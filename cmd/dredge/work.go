@@ -42,9 +42,7 @@ func (w *workFlags) prepare(cmd *cobra.Command) (file config.File, props map[str
 	if w.options.Lease < time.Second {
 		return file, nil, fault.Usagef("--lease is %s, but must be at least 1s", w.options.Lease)
 	}
-	if w.options.Workers, err = w.memory.apply(w.options.Workers); err != nil {
-		return file, nil, err
-	}
 	w.options.NATS, w.options.Log = w.nats.server(), w.logger(cmd.ErrOrStderr(), slog.LevelInfo)
-	return file, props, nil
+	w.options.Workers, err = w.memory.apply(w.options.Log, w.options.Workers)
+	return file, props, err
 }
