@@ -126,7 +126,7 @@ func aliasBomb() string {
 func TestYAMLErrorsGiveFileLineAndSuggestion(t *testing.T) {
 	for text, mentions := range map[string][]string{
 		"overrides:\n  dredge.priorty: 5":                         {"y:2: ", "did you mean dredge.priority?"},
-		"overrides:\n  dredge:\n    services: [clean, achive]":    {"y:3: ", "did you mean archive?"},
+		"overrides:\n  dredge:\n    services: [clean, archve]":    {"y:3: ", "did you mean archive?"},
 		"\noverides:\n  a: b":                                     {"y:2: ", "did you mean overrides?"},
 		"tabels:\n  - path: /a":                                   {"y:1: ", "did you mean tables?"},
 		"tables:\n  - path: /a\n    exlude: true":                 {"y:3: ", "did you mean exclude?"},

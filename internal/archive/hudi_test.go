@@ -289,7 +289,7 @@ func testRollback(t *testing.T, s *spark.Session) {
 }
 
 func planClean(t *testing.T, dir string, p clean.Policy) *timeline.CleanPlan {
-	plan, _, err := clean.Plan(t.Context(), open(t, metadataOf(dir)), p, time.Now().UTC())
+	plan, _, err := new(clean.Memory).Plan(t.Context(), open(t, metadataOf(dir)), p, time.Now().UTC())
 	must(t, err)
 	return plan
 }

@@ -3,6 +3,7 @@ package mdt
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -26,7 +27,7 @@ func sparksRecords(t testing.TB) (schema string, values [][]byte) {
 	must(t, err)
 	kinds := map[string][]byte{}
 	for _, r := range slices.Concat(records(t, dir, "files"), records(t, dir, "column_stats")) {
-		kind := string(rune(r.Type))
+		kind := fmt.Sprint(r.Type)
 		if r.Stats != nil {
 			kind += r.Stats.Column
 		}

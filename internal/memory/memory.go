@@ -76,12 +76,11 @@ func DefaultLimit() (int64, error) { return defaultLimit(memlimit.FromCgroup, me
 func defaultLimit(ofContainer, ofMachine memlimit.Provider) (int64, error) {
 	machine, machineErr := ofMachine()
 	container, err := ofContainer()
-	switch {
-	case err == nil && (machineErr != nil || container < machine):
-		return int64(container / 5 * 4), nil
-	case machineErr != nil:
+	if err != nil && machineErr != nil {
 		return 0, fmt.Errorf("the size of memory is unknown: %w", errors.Join(err, machineErr))
-	default:
-		return int64(machine / 2), nil
 	}
+	if contained := err == nil && (machineErr != nil || container < machine); contained {
+		return int64(container / 5 * 4), nil
+	}
+	return int64(machine / 2), nil
 }

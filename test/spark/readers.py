@@ -7,7 +7,7 @@ import json
 import sys
 
 import duckdb
-from pyarrow import parquet
+from pyarrow import parquet  # type: ignore[import-untyped]
 
 # Only the file name may differ between two compactions of one table.
 DIGEST = """select count(*), sum(hash(t)::hugeint)
