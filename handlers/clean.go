@@ -53,6 +53,10 @@ func (h *Handler) clean(ctx context.Context, t target, req Request, report *Repo
 		}
 		work.Instant = i.Time
 		return h.lockedTarget(ctx, t.scope, &c, func(ctx context.Context, hold *hold, t target) error {
+			if now, found := t.Timeline.Find(i.Time, i.Action); !found || !now.Pending() {
+				report.Again = true // another process has run it too
+				return nil
+			}
 			if err := completeClean(ctx, hold, t, i, plan); err != nil {
 				return err
 			}
@@ -119,9 +123,6 @@ func startClean(ctx context.Context, hold *hold, t target, i timeline.Instant, p
 }
 
 func completeClean(ctx context.Context, hold *hold, t target, i timeline.Instant, plan *timeline.CleanPlan) error {
-	if now, found := t.Timeline.Find(i.Time, i.Action); !found || !now.Pending() {
-		return nil // a writer has run it too
-	}
 	deleted, err := clean.Names(plan)
 	if err == nil && t.scope == Data {
 		err = mdt.Cleaned(ctx, t.Table, hold, i.Time, deleted)

@@ -305,3 +305,31 @@ func TestWritersRecentCleanIsLeftToIt(t *testing.T) {
 	must(t, r.run(data))
 	r.wantOneSlice()
 }
+
+func TestACleanCountsOnceThoughTwoProcessesRunIt(t *testing.T) {
+	r := newRig(t, v9)
+	must(t, r.run(data))
+	r.retainLittle()
+	other := &rig{t: t, name: r.name, dir: r.dir, props: r.props, offline: r.offline}
+	other.restart(nil)
+	r.done = nil
+	r.restart(storagetest.Watch(r.dir, func(c storagetest.Call) error {
+		if c.Changes && strings.HasSuffix(c.Key, ".parquet") && other.done == nil {
+			must(t, other.run(cleanData))
+		}
+		return nil
+	}))
+	if must(t, r.run(cleanData)); r.services() != "" || other.services() != "data clean;" {
+		t.Fatalf("one reports %q, and the other %q", r.services(), other.services())
+	}
+
+	before := layout.Instants(t, r.dir, "clean")
+	i, _ := r.table().Timeline.Find(other.done[0].Instant, timeline.ActionClean)
+	content, err := r.table().Timeline.Read(r.ctx, i)
+	must(t, err)
+	i.CompletedAt = r.fresh()
+	must(t, r.table().Timeline.Write(r.ctx, i, content))
+	if must(t, r.run(cleanData)); !slices.Equal(layout.Instants(t, r.dir, "clean"), before) {
+		t.Errorf("the completed cleans are %q, want %q", layout.Instants(t, r.dir, "clean"), before)
+	}
+}

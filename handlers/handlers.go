@@ -172,7 +172,9 @@ func (h *Handler) look(ctx context.Context, req Request, s *sight, report *Repor
 	if h.data == nil && h.metadata == nil {
 		err = h.checked.Check(ctx, tl)
 	}
-	metadataErr = opened()
+	if metadataErr = opened(); err == nil && !req.DryRun {
+		err = dropRepeats(ctx, s)
+	}
 	if err == nil && req.Instant != "" {
 		if h.named.Instant != req.Instant {
 			h.named.Scope, err = scopeOf(s, metadataErr, req)

@@ -133,3 +133,21 @@ func (h *Handler) release(ctx context.Context, l lockmgr.Lease) {
 		h.log.WarnContext(ctx, "could not release a lease", "error", err)
 	}
 }
+
+// dropRepeats removes the second completion of a clean or rollback, which a holder writes
+// if it is paused just after its last check. A compaction's goes with its stray outputs.
+func dropRepeats(ctx context.Context, s *sight) error {
+	for _, t := range []*table.Table{s.table(Data), s.table(Metadata)} {
+		if t == nil {
+			continue
+		}
+		for _, i := range t.Timeline.Repeats() {
+			if i.Action == timeline.ActionClean || i.Action == timeline.ActionRollback {
+				if err := t.Timeline.Delete(ctx, i); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
