@@ -89,12 +89,34 @@ func (s *Sorter) fromMemory() source {
 		return cmp.Or(cmp.Compare(a.block, b.block), cmp.Compare(a.offset, b.offset))
 	})
 	return func() (record []byte, _ error) {
+		if len(places)%warmRecords == 0 {
+			warm(blocks, places[:min(len(places), warmRecords)])
+		}
 		if len(places) > 0 {
 			record, _ = cutRecord(blocks[places[0].block][places[0].offset:])
 			places = places[1:]
 		}
 		return record, nil
 	}
+}
+
+const warmRecords, warmBytes, cacheLine = 32, 512, 64
+
+// warm brings the heads of some records into the processor's cache. In sorted order each
+// is a miss, and here the misses overlap. The result only keeps the reads from being dropped.
+//
+//go:noinline
+func warm(blocks [][]byte, places []place) (sum byte) {
+	for _, p := range places {
+		sum += blocks[p.block][p.offset]
+	}
+	for _, p := range places {
+		record, _ := cutRecord(blocks[p.block][p.offset:])
+		for n := min(len(record), warmBytes) - 1; n > 0; n -= cacheLine {
+			sum += record[n]
+		}
+	}
+	return sum
 }
 
 func (s *Sorter) writeRun() error {

@@ -18,6 +18,7 @@ def digest(reader: str, paths: list[str]) -> str:
     count = total = 0
     for path in paths:
         db = duckdb.connect(config={"autoinstall_known_extensions": False})
+        db.execute("set enable_progress_bar = false")  # it would go to standard output
         if reader == "duckdb":
             db.register("rows", db.read_parquet(path, hive_partitioning=False))
         else:

@@ -20,7 +20,7 @@ type level func(dst, src []byte) ([]byte, error)
 // The search for repeats takes most of the time, and in random keys or
 // measurements it finds nothing.
 var levels = map[format.CompressionCodec][]level{
-	format.Gzip: {gzipAt(gzip.NoCompression), gzipAt(gzip.HuffmanOnly), gzipAt(gzip.BestSpeed), gzipAt(gzip.DefaultCompression)},
+	format.Gzip: {gzipAt(gzip.NoCompression), gzipAt(gzip.HuffmanOnly), gzipAt(2), gzipAt(gzip.DefaultCompression)},
 	format.Zstd: {zstdAt(zstd.SpeedFastest), zstdAt(zstd.SpeedDefault)},
 }
 
@@ -51,10 +51,11 @@ type Compression struct {
 	Tolerance float64
 }
 
-// A file may grow by under 5% for speed: evenly, or mostly in a third of its bytes.
+// A file may grow by a few percent for speed: evenly, or mostly in a third of its bytes. The
+// default level can itself be a little behind the zlib that Spark uses.
 const (
 	EvenTolerance                   = 0.04
-	looseTolerance, strictTolerance = 0.125, 0.01
+	looseTolerance, strictTolerance = 0.06, 0.01
 )
 
 // Tolerances gives one for each leaf of schema, to rewrite a row group. Time goes
