@@ -51,11 +51,11 @@ type Compression struct {
 	Tolerance float64
 }
 
-// A file may grow by a few percent for speed: evenly, or mostly in a third of its bytes. The
+// A file may grow by about 4% for speed: evenly, or mostly in 30% of its bytes. The
 // default level can itself be a little behind the zlib that Spark uses.
 const (
 	EvenTolerance                   = 0.04
-	looseTolerance, strictTolerance = 0.06, 0.01
+	looseTolerance, strictTolerance = 0.125, 0.01
 )
 
 // Tolerances gives one for each leaf of schema, to rewrite a row group. Time goes
@@ -67,7 +67,7 @@ func (r *Reader) Tolerances(group int, schema *column.Schema) []float64 {
 	var room int64
 	for leaf := range leaves {
 		leaves[leaf], sizes[leaf] = leaf, &chunks[schema.Reshaper(r.Schema, leaf).Source].MetaData
-		room += sizes[leaf].TotalCompressedSize / 3
+		room += sizes[leaf].TotalCompressedSize * 3 / 10
 	}
 	ratio := func(leaf int) float64 {
 		return float64(sizes[leaf].TotalUncompressedSize) / float64(sizes[leaf].TotalCompressedSize)
