@@ -17,10 +17,14 @@ import (
 	"github.com/dredge/dredge/test/spark"
 )
 
-var seeds = flag.Int("seeds", 2, "random histories for each release")
+var seeds = flag.Int("seeds", 1, "random histories for each release, and for 1.2.0 at least two")
 
 func testDifferential(t *testing.T, s *spark.Session) {
-	for n := range *seeds {
+	count := *seeds
+	if s.Release == "1.2.0" || *long {
+		count = max(count, 2) // the second is upgraded
+	}
+	for n := range count {
 		seed, version := 1000*slices.Index(spark.Releases, s.Release)+n, ownVersion[s.Release]
 		if s.Release == "1.2.0" && n%4 == 1 {
 			version = 6
