@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"path"
 	"regexp"
 	"runtime"
 	"slices"
@@ -56,6 +57,7 @@ func TestFleet(t *testing.T) {
 			t.Run(fmt.Sprintf("%d tables, %d replicas", tables, replicas), func(t *testing.T) {
 				f := startFleet(t, kafka.Addr, tables, replicas)
 				f.idle(t)
+				f.alone(t, tables-1)
 				f.batch(t)
 				f.stream(t)
 				for _, r := range f.replicas {
@@ -85,7 +87,7 @@ func startFleet(t *testing.T, kafka string, tables, replicas int) *fleet {
 	must(t, err)
 	for range replicas {
 		f.replicas = append(f.replicas, cli.Start(t, minio.Env(f.store.URL),
-			"--tables-under", "s3://lake", "--kafka", kafka, "--nats", nats, "--workers", "2", "--sweep-interval", idleSweep.String(), "--kafka-group", t.Name(),
+			"--tables-under", "s3://lake/"+path.Dir(tableName(t, 0)), "--kafka", kafka, "--nats", nats, "--workers", "2", "--sweep-interval", idleSweep.String(), "--kafka-group", t.Name(),
 			"--hoodie-conf", "hoodie.write.lock.provider=dredge.hudi.NatsLockProvider", "--hoodie-conf", "hoodie.clean.commits.retained=10"))
 	}
 	began := time.Now()
@@ -182,6 +184,21 @@ func (f *fleet) load(t *testing.T) func() string {
 		seconds := time.Since(began).Seconds()
 		return fmt.Sprintf("of %d cores, dredge used %.2f (%.1f CPU seconds), and storage and NATS %.2f", runtime.NumCPU(), (after-cpu)/seconds, after-cpu, (own()-harness)/seconds)
 	}
+}
+
+// alone times one table's plan in a fleet that has nothing else to do.
+func (f *fleet) alone(t *testing.T, n int) {
+	f.quiet(time.Second)
+	planned, table := f.watch("compaction.requested"), tableName(t, n)
+	var sent time.Time
+	for _, files := range f.commits {
+		time.Sleep(time.Second)
+		f.store.add(table, files)
+		sent = time.Now()
+		f.announce(t, table)
+	}
+	f.replicas[0].Await(t, "the plan", func() bool { return len(planned()) == 1 })
+	t.Logf("alone: event to plan takes %v", planned()[table].Sub(sent).Round(time.Millisecond))
 }
 
 // batch makes some tables due at once, and times their compactions.
