@@ -29,7 +29,7 @@ const retries = 3
 // Run writes the file that a task asks for. Running a task twice, even at
 // the same time, is safe.
 func Run(ctx context.Context, store *storage.Store, settings config.Table, task events.Task) events.TaskDone {
-	err := telemetry.Span(ctx, "compact", func(ctx context.Context) error {
+	err := telemetry.Span(timeline.Remember(ctx), "compact", func(ctx context.Context) error {
 		pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(20*time.Millisecond), backoff.WithMultiplier(5))
 		return backoff.Retry(func() error {
 			err := run(ctx, store, settings, task)
@@ -47,11 +47,12 @@ func run(ctx context.Context, store *storage.Store, settings config.Table, task 
 	if task.Metadata {
 		return mdt.Merge(ctx, store, task.Output)
 	}
-	t, attempt, wanted, err := open(ctx, store, task)
+	t, attempt, wanted, err := open(ctx, store, nil, task)
 	if err != nil || !wanted {
 		return err
 	}
-	plan, err := t.ReadPlan(ctx, timeline.Instant{Time: task.Instant, Action: timeline.ActionCompaction})
+	i, _ := t.Timeline.Find(task.Instant, timeline.ActionCompaction)
+	plan, err := t.ReadPlan(ctx, i)
 	if err != nil {
 		return err
 	}
@@ -66,7 +67,7 @@ func run(ctx context.Context, store *storage.Store, settings config.Table, task 
 	if err := c.Execute(ctx, attempt, plan.Operations[n]); err != nil {
 		return err
 	}
-	return withdrawIfLate(ctx, store, task)
+	return withdrawIfLate(ctx, t, task)
 }
 
 func group(task events.Task) timeline.GroupID {
@@ -74,8 +75,8 @@ func group(task events.Task) timeline.GroupID {
 }
 
 // open reports whether the task belongs to the attempt that is running.
-func open(ctx context.Context, store *storage.Store, task events.Task) (t *table.Table, a compaction.Attempt, wanted bool, err error) {
-	if t, err = table.Open(ctx, store); err != nil {
+func open(ctx context.Context, store *storage.Store, guess table.Guess, task events.Task) (t *table.Table, a compaction.Attempt, wanted bool, err error) {
+	if t, err = table.OpenWith(ctx, store, guess); err != nil {
 		return nil, a, false, err
 	}
 	if i, _ := t.Timeline.Find(task.Instant, timeline.ActionCompaction); i.Action != timeline.ActionCompaction || i.State != timeline.Inflight {
@@ -90,8 +91,8 @@ func open(ctx context.Context, store *storage.Store, task events.Task) (t *table
 
 // withdrawIfLate removes the output if its attempt ended during the merge
 // without committing it. Readers would take it for a second base file.
-func withdrawIfLate(ctx context.Context, store *storage.Store, task events.Task) error {
-	t, _, wanted, err := open(ctx, store, task)
+func withdrawIfLate(ctx context.Context, before *table.Table, task events.Task) error {
+	t, _, wanted, err := open(ctx, before.Store, before.Timeline.Reload, task)
 	if err != nil || wanted {
 		return err
 	}
@@ -104,5 +105,5 @@ func withdrawIfLate(ctx context.Context, store *storage.Store, task events.Task)
 	} else if !ok && t.Timeline.Archived(task.Instant) {
 		return nil // it may be the committed file
 	}
-	return store.Delete(ctx, file)
+	return t.Store.Delete(ctx, file)
 }

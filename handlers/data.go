@@ -18,11 +18,11 @@ import (
 const maxRounds = 5
 
 // dataTurns are in Hudi's order.
-func (h *Handler) dataTurns(t *table.Table, req Request) []turn {
+func (h *Handler) dataTurns(t *table.Table, survey *compaction.Survey, req Request) []turn {
 	return []turn{
 		{Rollback, func(ctx context.Context, report *Report) error { return h.rollBack(ctx, t, req, report) }},
 		{Compaction, func(ctx context.Context, report *Report) error {
-			err := h.compactData(ctx, t, req, report)
+			err := h.compactData(ctx, t, survey, req, report)
 			if h.data != nil && (errors.Is(err, errTakenOver) || errors.Is(err, compaction.ErrRollbackPending)) {
 				h.takenOver(ctx, Data, h.data.Instant, err, report)
 			}
@@ -36,7 +36,7 @@ func (h *Handler) dataTurns(t *table.Table, req Request) []turn {
 	}
 }
 
-func (h *Handler) compactData(ctx context.Context, t *table.Table, req Request, report *Report) error {
+func (h *Handler) compactData(ctx context.Context, t *table.Table, survey *compaction.Survey, req Request, report *Report) error {
 	switch {
 	case h.data != nil:
 		return h.advanceData(h.data.traced(ctx), t, report)
@@ -53,10 +53,10 @@ func (h *Handler) compactData(ctx context.Context, t *table.Table, req Request, 
 		}
 	}
 	if i, ok := req.pendingPlan(t.Timeline, report, timeline.ActionCompaction); ok {
-		return h.startData(ctx, t, i, req, report)
+		return h.startData(ctx, t, i, survey, req, report)
 	}
 	if req.schedules() {
-		return h.scheduleData(ctx, t, req, report)
+		return h.scheduleData(ctx, t, survey, req, report)
 	}
 	if req.Instant == "" {
 		report.note("no compaction is pending")
@@ -109,8 +109,7 @@ func (h *Handler) advanceData(ctx context.Context, t *table.Table, report *Repor
 			file: path.Join(in.Partition, output),
 		})
 	}
-	c.expect(tasks, report)
-	return nil
+	return h.startRound(ctx, &c.claim, tasks, report)
 }
 
 func (h *Handler) closeData(ctx context.Context) {

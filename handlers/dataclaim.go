@@ -31,7 +31,7 @@ type dataClaim struct {
 	claim
 	compaction.Attempt
 	plan    *timeline.Plan
-	survey  compaction.Survey
+	survey  *compaction.Survey
 	version int // of the table
 	// awaited holds the version 6 writes that may not have seen the plan.
 	awaited []timeline.Instant
@@ -40,8 +40,8 @@ type dataClaim struct {
 }
 
 // startData claims a pending plan, unless something in it is refused.
-func (h *Handler) startData(ctx context.Context, t *table.Table, i timeline.Instant, req Request, report *Report) (err error) {
-	c := &dataClaim{Attempt: compaction.Attempt{Instant: i.Time}, version: t.Version}
+func (h *Handler) startData(ctx context.Context, t *table.Table, i timeline.Instant, survey *compaction.Survey, req Request, report *Report) (err error) {
+	c := &dataClaim{Attempt: compaction.Attempt{Instant: i.Time}, survey: survey, version: t.Version}
 	if c.plan, err = t.ReadPlan(ctx, i); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"time"
@@ -66,8 +67,12 @@ func (h *Handler) finish(ctx context.Context, instant string) error {
 		if err != nil {
 			return err
 		}
-		for partition := range commit.Stats {
-			if err := deleteStrays(ctx, t, partition, instant, commit); err != nil {
+		listings, err := t.Store.ListEach(ctx, slices.Collect(maps.Keys(commit.Stats)))
+		if err != nil {
+			return err
+		}
+		for partition, listing := range listings {
+			if err := deleteStrays(ctx, t, partition, listing, instant, commit); err != nil {
 				return err
 			}
 		}
@@ -90,11 +95,7 @@ func (h *Handler) finish(ctx context.Context, instant string) error {
 // deleteStrays removes the base files in a partition that a completed compaction's
 // commit does not name: the given one's, and those of any that has two files for one
 // group, where a compactor published late and then died.
-func deleteStrays(ctx context.Context, t *table.Table, partition, instant string, commit *timeline.Commit) error {
-	listing, err := t.Store.List(ctx, partition)
-	if err != nil {
-		return err
-	}
+func deleteStrays(ctx context.Context, t *table.Table, partition string, listing []storage.Entry, instant string, commit *timeline.Commit) (err error) {
 	commits, seen := map[string]*timeline.Commit{instant: commit}, map[[2]string]bool{}
 	for _, e := range listing {
 		f, ok := table.ParseBaseFile(e.Name)
@@ -121,16 +122,11 @@ func deleteStrays(ctx context.Context, t *table.Table, partition, instant string
 // check follows the listing: after a pause, that may show the files of whoever has
 // completed the plan.
 func deleteOutputs(ctx context.Context, t *table.Table, instant string, partitions []string, check func(context.Context) error) error {
-	for _, p := range partitions {
-		listing, err := t.Store.List(ctx, p)
-		if err != nil {
-			return err
-		}
-		if err := deleteListed(ctx, t, instant, map[string][]storage.Entry{p: listing}, nil, check); err != nil {
-			return err
-		}
+	listings, err := t.Store.ListEach(ctx, partitions)
+	if err != nil {
+		return err
 	}
-	return nil
+	return deleteListed(ctx, t, instant, listings, nil, check)
 }
 
 func deleteListed(ctx context.Context, t *table.Table, instant string, listings map[string][]storage.Entry, keep map[string]bool, check func(context.Context) error) error {

@@ -16,8 +16,7 @@ import (
 
 // scheduleData writes a plan if one is due. It looks first with the lock free: a
 // plan cannot be withdrawn, so whatever can be refused is refused before it.
-func (h *Handler) scheduleData(ctx context.Context, t *table.Table, req Request, report *Report) error {
-	survey := new(compaction.Survey)
+func (h *Handler) scheduleData(ctx context.Context, t *table.Table, survey *compaction.Survey, req Request, report *Report) error {
 	inputs, _, err := h.dueData(ctx, t, req, survey, report)
 	if err != nil || len(inputs) == 0 {
 		return err
@@ -31,10 +30,12 @@ func (h *Handler) scheduleData(ctx context.Context, t *table.Table, req Request,
 	}
 	return telemetry.Span(ctx, "plan", func(ctx context.Context) error {
 		return h.locked(ctx, nil, func(ctx context.Context, t *hold) error {
-			var m *mdt.Table
-			opened := parallel.Start(func() (err error) { m, err = mdt.Open(ctx, t.Table); return err })
 			inputs, skipped, err := h.dueData(ctx, t.Table, req, survey, report)
-			if err = cmp.Or(err, opened()); err != nil || len(inputs) == 0 {
+			if err != nil || len(inputs) == 0 {
+				return err
+			}
+			m, err := mdt.Open(ctx, t.Table)
+			if err != nil {
 				return err
 			}
 			instant, err := planTime(ctx, t, m, table.Slices(inputs))
@@ -52,6 +53,7 @@ func (h *Handler) scheduleData(ctx context.Context, t *table.Table, req Request,
 				return err
 			}
 			h.scheduled(ctx, describe(Data, i.Action, instant, planned), report)
+			h.surveyed = survey
 			return nil
 		})
 	})

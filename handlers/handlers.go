@@ -17,6 +17,7 @@ import (
 	"github.com/dredge/dredge/config"
 	"github.com/dredge/dredge/events"
 	"github.com/dredge/dredge/internal/clean"
+	"github.com/dredge/dredge/internal/compaction"
 	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/hudi/timeline"
@@ -80,6 +81,10 @@ type Handler struct {
 	looked       time.Time
 	name, newest string
 	rest         rest
+	// place is where the timeline was last found.
+	place *timeline.Timeline
+	// surveyed has what was read for the plan that the last step wrote.
+	surveyed *compaction.Survey
 
 	mu        sync.Mutex
 	expecting bool
@@ -116,9 +121,9 @@ func (h *Handler) Step(ctx context.Context, req Request) (report Report, err err
 		report.LockHolds, report.LockWaits, h.holds, h.waits = h.holds, h.waits, nil, nil
 		h.listen(len(h.claims()) > 0)
 	}()
-	s := sight{at: time.Now()}
-	h.looked, h.rest = s.at, rest{}
+	s := sight{at: time.Now(), survey: cmp.Or(h.surveyed, new(compaction.Survey))}
 	req, metadataErr, err := h.look(ctx, req, &s, &report)
+	h.looked, h.rest, h.surveyed = s.at, rest{}, nil
 	if err != nil {
 		if ends(err) {
 			h.Close(ctx)
@@ -133,7 +138,7 @@ func (h *Handler) Step(ctx context.Context, req Request) (report Report, err err
 	dataMay := req.Scope == Data ||
 		h.metadataRound.step(ctx, h.metadataTurns(ctx, s.metadata, metadataErr, req), func() bool { return h.metadata != nil }, &report)
 	if req.Scope != Metadata && (dataMay || h.data != nil) {
-		h.dataRound.step(ctx, h.dataTurns(s.data, req), func() bool { return h.data != nil }, &report)
+		h.dataRound.step(ctx, h.dataTurns(s.data, s.survey, req), func() bool { return h.data != nil }, &report)
 	}
 	report.Status = h.standing(ctx, s, cmp.Or(report.order, metadataErr))
 	if report.Again || report.Waiting {
@@ -196,10 +201,11 @@ func (h *Handler) Close(ctx context.Context) {
 // open reads the table, which must not be in the middle of a restore. If it is, the
 // table comes with the error.
 func (h *Handler) open(ctx context.Context) (*table.Table, error) {
-	t, err := table.Open(ctx, h.cfg.Store)
+	t, err := table.OpenWith(ctx, h.cfg.Store, h.guess())
 	if err != nil {
 		return nil, err
 	}
+	h.place = t.Timeline.Place()
 	if restores := t.Timeline.Pending(timeline.ActionRestore); len(restores) > 0 {
 		return t, waitsf(wait.For{Instant: restores[0]}, "restore %s is pending", restores[0].Time)
 	}

@@ -6,6 +6,8 @@ import (
 	"path"
 	"runtime"
 
+	"go.opentelemetry.io/otel/attribute"
+
 	"github.com/dredge/dredge/events"
 	"github.com/dredge/dredge/internal/compaction"
 	"github.com/dredge/dredge/internal/hudi/table"
@@ -13,7 +15,6 @@ import (
 	"github.com/dredge/dredge/internal/mdt"
 	"github.com/dredge/dredge/internal/parallel"
 	"github.com/dredge/dredge/internal/telemetry"
-	"go.opentelemetry.io/otel/attribute"
 )
 
 // catchUps is how many rounds of tasks a job gets. Where its instant follows the
@@ -77,8 +78,7 @@ func (h *Handler) stage(ctx context.Context, m *mdt.Table, inputs []mdt.Input, r
 			file: path.Join(mdt.StageDir, in.Staged()),
 		})
 	}
-	job.expect(tasks, report)
-	return nil
+	return h.startRound(ctx, &job.claim, tasks, report)
 }
 
 // publishMetadata completes the job if the stage still matches the table.

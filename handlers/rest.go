@@ -8,6 +8,7 @@ import (
 
 	"github.com/dredge/dredge/internal/clean"
 	"github.com/dredge/dredge/internal/compaction"
+	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/hudi/timeline"
 )
 
@@ -16,6 +17,10 @@ import (
 type rest struct {
 	timeline timeline.Print
 	until    time.Time
+	// changed is the listing that ended the rest, and seen its time. It spares the
+	// step that follows another.
+	changed *timeline.Timeline
+	seen    time.Time
 }
 
 // Resting reports whether a step like the last would find nothing new. It costs one
@@ -24,8 +29,26 @@ func (h *Handler) Resting(ctx context.Context) bool {
 	if time.Now().After(h.rest.until) {
 		return false
 	}
-	same, _ := h.rest.timeline.Matches(ctx) // the step meets the same error, and reports it
-	return same
+	seen := time.Now()
+	now, err := h.place.Reload(ctx)
+	if err == nil && now.Print() == h.rest.timeline {
+		return true
+	}
+	h.rest = rest{changed: now, seen: seen} // the step meets the same error, and reports it
+	return false
+}
+
+// guess gives the timeline from its last known place. A step clears the rest after its
+// first look, so that no listing from before a lock is used under it.
+func (h *Handler) guess() table.Guess {
+	switch listed := h.rest.changed; {
+	case listed != nil && time.Since(h.rest.seen) < time.Second:
+		return func(context.Context) (*timeline.Timeline, error) { return listed, nil }
+	case h.place != nil:
+		return h.place.Reload
+	default:
+		return nil
+	}
 }
 
 // settle follows a step in which every service had its turn, and none had work.
@@ -54,5 +77,5 @@ func (h *Handler) settle(s sight) {
 			until = at
 		}
 	}
-	h.rest = rest{s.data.Timeline.Print(), until}
+	h.rest = rest{timeline: s.data.Timeline.Print(), until: until}
 }

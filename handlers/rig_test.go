@@ -92,7 +92,7 @@ func (r *rig) restart(store *storage.Store) {
 		must(r.t, err)
 	}
 	r.mu.Lock()
-	r.ctx, r.store, r.queue, r.held = r.t.Context(), store, nil, map[string]*lease{}
+	r.ctx, r.store, r.queue, r.held = timeline.Remember(r.t.Context()), store, nil, map[string]*lease{}
 	r.mu.Unlock()
 	settings := r.settings()
 	settings.Offline = r.offline

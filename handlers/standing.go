@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dredge/dredge/internal/compaction"
 	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/hudi/timeline"
 	"github.com/dredge/dredge/internal/mdt"
@@ -17,6 +18,8 @@ type sight struct {
 	metadata *mdt.Table
 	// at is when the step began.
 	at time.Time
+	// survey is for the data compaction that the step starts.
+	survey *compaction.Survey
 }
 
 func (s sight) table(scope Scope) *table.Table {

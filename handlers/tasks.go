@@ -28,14 +28,16 @@ func (t *task) group() timeline.GroupID {
 	return timeline.GroupID{Partition: t.Partition, FileID: t.FileID}
 }
 
-// expect starts a round of tasks.
-func (c *claim) expect(tasks []*task, report *Report) {
+// startRound submits a claim's next round of tasks.
+func (h *Handler) startRound(ctx context.Context, c *claim, tasks []*task, report *Report) error {
 	c.rounds++
 	c.tasks = map[timeline.GroupID]*task{}
 	for _, t := range tasks {
 		c.tasks[t.group()] = t
 	}
-	report.Again = true
+	report.Again = report.Again || len(tasks) == 0
+	_, err := h.submit(ctx, c, report)
+	return err
 }
 
 // TaskDone records the end of a task for the next step.

@@ -25,7 +25,7 @@ var layers = []struct {
 	brokers bool
 }{
 	{name: "basics", packages: `events lockmgr internal/catalog internal/fault internal/gunzip internal/lease
-		internal/memory internal/parallel internal/printable internal/readahead internal/spill internal/status
+		internal/memory internal/parallel internal/printable internal/readahead internal/recent internal/spill internal/status
 		internal/storage internal/suggest internal/tablekey internal/telemetry internal/thriftconn`},
 	{name: "formats", packages: "internal/hudi internal/column"},
 	{name: "services", packages: `config internal/archive internal/clean internal/compaction internal/control

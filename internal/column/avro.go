@@ -6,6 +6,8 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/twmb/avro"
+
+	"github.com/dredge/dredge/internal/recent"
 )
 
 var avroPrimitives = map[string]format.Type{
@@ -13,8 +15,18 @@ var avroPrimitives = map[string]format.Type{
 	"bytes": format.ByteArray, "string": format.ByteArray, "fixed": format.FixedLenByteArray,
 }
 
+// fromAvro goes by the length of the texts. One compaction meets each many times.
+var fromAvro = recent.Cache[string, *Schema]{Limit: 512 << 10}
+
 // FromAvro reads an Avro record schema.
 func FromAvro(text string) (*Schema, error) {
+	return fromAvro.Get(text, func() (*Schema, int, error) {
+		s, err := parseAvro(text)
+		return s, len(text), err
+	})
+}
+
+func parseAvro(text string) (*Schema, error) {
 	// Spark allows names, such as non-ASCII ones, that Avro's specification does not.
 	parsed, err := avro.Parse(text, avro.WithLaxNames(nil))
 	if err != nil {

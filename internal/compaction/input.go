@@ -1,6 +1,7 @@
 package compaction
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -14,6 +15,7 @@ import (
 	"github.com/dredge/dredge/internal/hudi/logfile"
 	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/merge"
+	"github.com/dredge/dredge/internal/parallel"
 	"github.com/dredge/dredge/internal/storage"
 )
 
@@ -31,24 +33,9 @@ func (c *Compactor) open(ctx context.Context, s table.Slice) (*input, error) {
 	in := &input{schemaDigest: c.schemaOf(s.GroupID).digest, codec: format.Gzip, Slice: merge.Slice{
 		Schema: c.schemaOf(s.GroupID).Schema, Rules: c.rules, Name: "file group " + path.Join(s.Partition, s.FileID), BaseInstant: s.Instant,
 	}}
-	var err error
-	if s.Base != nil {
-		file := path.Join(s.Partition, s.Base.Name())
-		in.Name = "base file " + file
-		if in.Base, err = basefile.Open(c.table.Store.File(ctx, file, s.Base.Size), s.Base.Size); err != nil {
-			return nil, storage.ParseError(in.Name, err)
-		}
-		if codec, ok := in.Base.Codec(); ok {
-			in.codec = codec
-		}
-	}
-	if codec, ok := basefile.Codecs[c.settings.Codec]; ok {
-		in.codec = codec
-	}
-	if err := basefile.CheckCodec(in.codec); err != nil {
-		return nil, storage.ParseError(in.Name, err)
-	}
-	if in.all, err = c.table.ScanLogs(ctx, s); err != nil {
+	scanned := parallel.Start(func() (err error) { in.all, err = c.table.ScanLogs(ctx, s); return err })
+	err := c.openBase(ctx, s, in)
+	if err = cmp.Or(storage.ParseError(in.Name, err), scanned()); err != nil {
 		return nil, err
 	}
 	if in.Blocks, err = logfile.Select(in.all, c.table.Timeline.Committed); err != nil {
@@ -58,6 +45,24 @@ func (c *Compactor) open(ctx context.Context, s table.Slice) (*input, error) {
 		return nil, err
 	}
 	return in, in.Check()
+}
+
+// openBase reads the footer of the base file, if there is one, and settles the codec.
+func (c *Compactor) openBase(ctx context.Context, s table.Slice, in *input) (err error) {
+	if s.Base != nil {
+		file := path.Join(s.Partition, s.Base.Name())
+		in.Name = "base file " + file
+		if in.Base, err = basefile.Open(c.table.Store.File(ctx, file, s.Base.Size), s.Base.Size); err != nil {
+			return err
+		}
+		if codec, ok := in.Base.Codec(); ok {
+			in.codec = codec
+		}
+	}
+	if codec, ok := basefile.Codecs[c.settings.Codec]; ok {
+		in.codec = codec
+	}
+	return basefile.CheckCodec(in.codec)
 }
 
 // digest sums up everything that decides the rows of the output.

@@ -10,6 +10,7 @@ import (
 	"hash/crc32"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/dredge/dredge/internal/fault"
@@ -77,10 +78,11 @@ func (a Attempt) Owns(partition, name string) bool {
 func (c *Compactor) Execute(ctx context.Context, a Attempt, op timeline.Operation) error {
 	store, name := c.table.Store, a.Output(op.Group())
 	file := path.Join(op.Partition, name)
-	if _, err := store.Stat(ctx, file); !errors.Is(err, fs.ErrNotExist) {
+	listing, err := store.List(ctx, op.Partition)
+	if err != nil || slices.ContainsFunc(listing, func(e storage.Entry) bool { return e.Name == name }) {
 		return err
 	}
-	groups, err := c.view.Groups(ctx, op.Partition)
+	groups, err := c.view.GroupsOf(ctx, op.Partition, listing)
 	if err != nil {
 		return err
 	}
@@ -127,7 +129,7 @@ type Result struct {
 // Results checks the outputs of inputs. It gives the inputs whose output is
 // absent or was made from other data as redo, and deletes those outputs.
 func (c *Compactor) Results(ctx context.Context, a Attempt, inputs []Input) (results []Result, redo []Input, err error) {
-	found, err := parallel.Map(ctx, parallelReads, inputs, func(ctx context.Context, in Input) (*Result, error) { return c.result(ctx, a, in) })
+	found, err := parallel.Map(ctx, storage.AtOnce, inputs, func(ctx context.Context, in Input) (*Result, error) { return c.result(ctx, a, in) })
 	for n, r := range found {
 		if r == nil {
 			redo = append(redo, inputs[n])

@@ -18,9 +18,6 @@ import (
 	"github.com/dredge/dredge/internal/storage"
 )
 
-// parallelReads bounds the storage requests of one survey.
-const parallelReads = 16
-
 // Input is a slice that has passed every check short of merging it.
 type Input struct {
 	table.Slice
@@ -136,15 +133,14 @@ func (s *Survey) readCommits(ctx context.Context, t *table.Table) error {
 }
 
 func (s *Survey) groups(ctx context.Context, t *table.Table, view *table.View, partitions []string) (map[string][]table.Group, error) {
-	listings, err := parallel.Map(ctx, parallelReads, partitions, t.Store.List)
+	listings, err := t.Store.ListEach(ctx, partitions)
 	if err != nil {
 		return nil, err
 	}
-	s.Listings = map[string][]storage.Entry{}
+	s.Listings = listings
 	groups := map[string][]table.Group{}
-	for n, p := range partitions {
-		s.Listings[p] = listings[n]
-		if groups[p], err = view.GroupsOf(ctx, p, s.ledger.Complete(p, listings[n])); err != nil {
+	for _, p := range partitions {
+		if groups[p], err = view.GroupsOf(ctx, p, s.ledger.Complete(p, listings[p])); err != nil {
 			return nil, err
 		}
 	}
@@ -152,7 +148,7 @@ func (s *Survey) groups(ctx context.Context, t *table.Table, view *table.View, p
 }
 
 func (s *Survey) check(ctx context.Context, c *Compactor, chosen []table.Slice) ([]Input, error) {
-	inputs, err := parallel.Map(ctx, parallelReads, chosen, func(ctx context.Context, slice table.Slice) (Input, error) {
+	inputs, err := parallel.Map(ctx, storage.AtOnce, chosen, func(ctx context.Context, slice table.Slice) (Input, error) {
 		if f, ok := s.checked[s.key(c, slice)]; ok {
 			return Input{slice, f}, nil
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/hudi/table"
 	"github.com/dredge/dredge/internal/hudi/timeline"
+	"github.com/dredge/dredge/internal/storage"
 )
 
 // group is a file group of the MDT.
@@ -26,20 +27,33 @@ func (g group) path(name string) string { return path.Join(g.Partition, name) }
 
 // groups lists a partition's file groups, sorted by file id.
 func (m *metadata) groups(ctx context.Context, partition string) ([]group, error) {
-	if groups, ok := m.known[partition]; ok {
-		return groups, nil
-	}
+	err := m.list(ctx, partition)
+	return m.known[partition], err
+}
+
+// list makes the groups of partitions known.
+func (m *metadata) list(ctx context.Context, partitions ...string) (err error) {
 	if m.view == nil {
-		view, err := m.View(ctx)
-		if err != nil {
-			return nil, err
+		if m.view, err = m.View(ctx); err != nil {
+			return err
 		}
-		m.view = view
 	}
-	files, err := m.Store.List(ctx, partition)
+	partitions = slices.DeleteFunc(slices.Clone(partitions), func(p string) bool { _, known := m.known[p]; return known })
+	listings, err := m.Store.ListEach(ctx, partitions)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	for partition, files := range listings {
+		groups, err := m.groupsOf(ctx, partition, files)
+		if err != nil {
+			return err
+		}
+		m.known[partition] = groups
+	}
+	return nil
+}
+
+func (m *metadata) groupsOf(ctx context.Context, partition string, files []storage.Entry) ([]group, error) {
 	committed, err := m.view.GroupsOf(ctx, partition, files)
 	if err != nil {
 		return nil, err
@@ -61,9 +75,7 @@ func (m *metadata) groups(ctx context.Context, partition string) ([]group, error
 			byID[f.FileID] = g
 		}
 	}
-	groups := slices.SortedFunc(maps.Values(byID), func(a, b group) int { return strings.Compare(a.FileID, b.FileID) })
-	m.known[partition] = groups
-	return groups, nil
+	return slices.SortedFunc(maps.Values(byID), func(a, b group) int { return strings.Compare(a.FileID, b.FileID) }), nil
 }
 
 // readable joins the slice that a pending compaction has opened to its input.

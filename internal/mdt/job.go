@@ -99,15 +99,15 @@ func (m *Table) choose(ctx context.Context, job *Job) ([]table.Slice, error) {
 	}
 	groups := map[string][]table.Group{}
 	partitions = slices.Compact(slices.Sorted(slices.Values(append(partitions, m.partitions...))))
+	listings, err := m.Store.ListEach(ctx, partitions)
+	if err != nil {
+		return nil, err
+	}
 	for _, p := range partitions {
-		listing, err := m.Store.List(ctx, p)
-		if err != nil {
-			return nil, err
-		}
 		if err := m.forgetDropped(ctx, view, &job.ledger, p); err != nil {
 			return nil, err
 		}
-		if groups[p], err = view.GroupsOf(ctx, p, job.ledger.Complete(p, listing)); err != nil {
+		if groups[p], err = view.GroupsOf(ctx, p, job.ledger.Complete(p, listings[p])); err != nil {
 			return nil, err
 		}
 	}

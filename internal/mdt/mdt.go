@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	rootDir = ".hoodie/metadata"
+	rootDir = table.MetadataDir
 
 	readyKey    = "hoodie.table.metadata.partitions"
 	inflightKey = readyKey + ".inflight"
@@ -99,13 +99,20 @@ func checkPartition(name string) error {
 	}
 }
 
-// open gives nil for a table with no MDT.
-func open(ctx context.Context, t *table.Table) (*metadata, error) {
+// open gives nil for a table with no MDT. All who open it with one t see one timeline.
+func open(ctx context.Context, t *table.Table) (*metadata, error) { return openBy(ctx, t, t.Metadata) }
+
+// reopen is open for a writer, which must see every change so far.
+func reopen(ctx context.Context, t *table.Table) (*metadata, error) {
+	return openBy(ctx, t, t.OpenMetadata)
+}
+
+func openBy(ctx context.Context, t *table.Table, load func(context.Context) (*table.Table, error)) (*metadata, error) {
 	partitions := listedPartitions(t)
 	if len(partitions) == 0 {
 		return nil, nil
 	}
-	own, err := table.Open(ctx, t.Store.Sub(rootDir))
+	own, err := load(ctx)
 	if errors.Is(err, fault.ErrUsage) {
 		return nil, fault.Refusef("the table lists the metadata partitions %s, but %s", strings.Join(partitions, ", "), err.Error())
 	}

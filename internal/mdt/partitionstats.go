@@ -2,6 +2,7 @@ package mdt
 
 import (
 	"context"
+	"maps"
 	"math"
 	"slices"
 
@@ -30,11 +31,17 @@ func (u *Update) partitionStats(ctx context.Context, m *metadata) ([]Record, err
 		return nil, err
 	}
 	written, others := byPartition(u.written), map[string][]dataFile{}
+	listings, err := m.data.Store.ListEach(ctx, slices.Collect(maps.Keys(written)))
+	if err != nil {
+		return nil, err
+	}
 	var unread []dataFile
-	for partition := range written {
-		if others[partition], err = otherLiveFiles(ctx, view, partition, written[partition]); err != nil {
+	for partition, listing := range listings {
+		groups, err := view.GroupsOf(ctx, partition, listing)
+		if err != nil {
 			return nil, err
 		}
+		others[partition] = otherLiveFiles(groups, written[partition])
 		for _, f := range others[partition] {
 			if u.others[f] == nil {
 				unread = append(unread, f)
@@ -62,13 +69,9 @@ func (u *Update) partitionStats(ctx context.Context, m *metadata) ([]Record, err
 	return records, nil
 }
 
-// otherLiveFiles lists what a snapshot of the partition will read besides the
+// otherLiveFiles gives what a snapshot of a partition will read besides the
 // new base files: the other groups, and the logs written since the plan.
-func otherLiveFiles(ctx context.Context, view *table.View, partition string, written []dataFile) ([]dataFile, error) {
-	groups, err := view.Groups(ctx, partition)
-	if err != nil {
-		return nil, err
-	}
+func otherLiveFiles(groups []table.Group, written []dataFile) []dataFile {
 	compacted := map[string]bool{}
 	for _, f := range written {
 		base, _ := table.ParseBaseFile(f.name)
@@ -83,7 +86,7 @@ func otherLiveFiles(ctx context.Context, view *table.View, partition string, wri
 		}
 		files = append(files, filesOf(s)...)
 	}
-	return files, nil
+	return files
 }
 
 // readOthers looks up the statistics of files. A base file for which the MDT

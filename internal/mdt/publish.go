@@ -65,12 +65,12 @@ func (m *Table) Publish(ctx context.Context, job *Job, inputs []Input, hold Hold
 // deleteAttempt removes the files of an earlier attempt at the instant. The
 // logs named after a compaction on version 6 are later commits', and stay.
 func (w *writer) deleteAttempt(ctx context.Context, action timeline.Action, partitions []string) error {
+	listings, err := w.Store.ListEach(ctx, partitions)
+	if err != nil {
+		return err
+	}
 	for _, p := range partitions {
-		listing, err := w.Store.List(ctx, p)
-		if err != nil {
-			return err
-		}
-		for _, e := range listing {
+		for _, e := range listings[p] {
 			base, _ := table.ParseBaseFile(e.Name)
 			log, _ := table.ParseLogFile(e.Name)
 			if base.Instant == w.instant || log.Instant == w.instant && action == timeline.ActionLogCompaction {

@@ -74,7 +74,7 @@ func (w *writer) undo(ctx context.Context) error {
 	if err := r.Forget(ctx); err != nil {
 		return err
 	}
-	w.metadata, err = open(ctx, w.data)
+	w.metadata, err = reopen(ctx, w.data)
 	return err
 }
 
@@ -94,12 +94,11 @@ func (w *writer) revertToInflight(ctx context.Context, attempt timeline.Instant,
 // hasStrayLogs finds logs named after an instant that the timeline lacks, as a
 // process leaves them that went on after losing the lock.
 func (w *writer) hasStrayLogs(ctx context.Context) (bool, error) {
+	if err := w.list(ctx, updatedPartitions...); err != nil {
+		return false, err
+	}
 	for _, partition := range updatedPartitions {
-		groups, err := w.groups(ctx, partition)
-		if err != nil {
-			return false, err
-		}
-		for _, g := range groups {
+		for _, g := range w.known[partition] {
 			if slices.ContainsFunc(g.allLogs, func(f table.LogFile) bool { return f.Instant == w.instant }) {
 				return true, nil
 			}

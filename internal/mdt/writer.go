@@ -39,7 +39,7 @@ type Hold interface {
 // restart gives the writer of a pending instant of the data table, with any earlier
 // attempt undone. It gives nil for a table with no MDT.
 func restart(ctx context.Context, t *table.Table, hold Hold, instant string) (*writer, error) {
-	m, err := open(ctx, t)
+	m, err := reopen(ctx, t)
 	if m == nil {
 		return nil, err
 	}

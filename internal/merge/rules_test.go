@@ -42,7 +42,7 @@ func TestRulesOf(t *testing.T) {
 }
 
 func TestRulesOfRefuses(t *testing.T) {
-	for want, tb := range map[string]table.Table{
+	for want, tb := range map[string]*table.Table{
 		"several ordering fields": {Version: 8, Props: table.Properties{modeKey: byEvent, fieldKey: "a,b"}},
 		"merge mode CUSTOM":       {Version: 9, Props: table.Properties{modeKey: "CUSTOM"}},
 		"KEEP_VALUES":             {Version: 9, Props: table.Properties{modeKey: byCommit, "hoodie.table.partial.update.mode": "KEEP_VALUES"}},
@@ -53,7 +53,7 @@ func TestRulesOfRefuses(t *testing.T) {
 			modeKey: byCommit, "hoodie.populate.meta.fields": "false", "hoodie.table.recordkey.fields": "a,b",
 		}},
 	} {
-		if _, err := RulesOf(&tb, Writer{}); !errors.Is(err, fault.ErrRefused) || !strings.Contains(err.Error(), want) {
+		if _, err := RulesOf(tb, Writer{}); !errors.Is(err, fault.ErrRefused) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

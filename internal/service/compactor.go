@@ -9,6 +9,7 @@ import (
 
 	"github.com/dredge/dredge/events"
 	"github.com/dredge/dredge/events/natsjs"
+	"github.com/dredge/dredge/internal/storage"
 	"github.com/dredge/dredge/internal/telemetry"
 )
 
@@ -59,7 +60,8 @@ func (s *Service) runTask(ctx context.Context, task events.Task) (events.TaskDon
 	if err != nil {
 		return events.TaskDone{}, fmt.Errorf("the compactor %s may not change the table: %w", s.self.Name, err)
 	}
-	store, err := openTable(ctx, task.Table)
+	// A task reads the table before it writes, so it needs no check that there is one.
+	store, err := storage.Open(ctx, task.Table)
 	if err != nil {
 		return task.Done(err), nil
 	}

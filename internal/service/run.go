@@ -9,13 +9,14 @@ import (
 
 	"github.com/dredge/dredge/events"
 	"github.com/dredge/dredge/handlers"
+	"github.com/dredge/dredge/internal/hudi/timeline"
 	"github.com/dredge/dredge/internal/telemetry"
 )
 
 // Run steps the table at a normalized location until its work is done, and
 // merges in this process. It gives each step's report to onReport.
 func Run(ctx context.Context, opts Options, location string, request handlers.Request, onReport func(handlers.Report)) error {
-	return telemetry.Span(ctx, "run", func(ctx context.Context) error {
+	return telemetry.Span(timeline.Remember(ctx), "run", func(ctx context.Context) error {
 		return run(ctx, opts, location, request, onReport)
 	}, attribute.String("dredge.table", location))
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/dredge/dredge/handlers"
 	"github.com/dredge/dredge/internal/board"
 	"github.com/dredge/dredge/internal/brokers"
+	"github.com/dredge/dredge/internal/hudi/timeline"
 	"github.com/dredge/dredge/internal/lease"
 	"github.com/dredge/dredge/internal/status"
 	"github.com/dredge/dredge/internal/telemetry"
@@ -109,7 +110,7 @@ type Service struct {
 // Start starts the service, which runs until ctx ends. Call Wait afterwards.
 func Start(ctx context.Context, cfg Config) (*Service, error) {
 	s := &Service{cfg: cfg, Kafka: cfg.Kafka, NATS: cfg.NATS.URL, self: replica(cfg), live: newLive(cfg), board: board.New(cfg.Lease)}
-	s.ctx, s.stop = context.WithCancelCause(ctx)
+	s.ctx, s.stop = context.WithCancelCause(timeline.Remember(ctx))
 	if err := s.start(); err != nil {
 		s.stop(err)
 		s.close()

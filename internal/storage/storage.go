@@ -21,6 +21,7 @@ import (
 	"gocloud.dev/gcerrors"
 
 	"github.com/dredge/dredge/internal/fault"
+	"github.com/dredge/dredge/internal/parallel"
 )
 
 // OwnDir holds what dredge itself keeps inside a table.
@@ -162,6 +163,22 @@ func (s *Store) List(ctx context.Context, dir string) ([]Entry, error) {
 	return entries, err
 }
 
+// AtOnce is how many small requests one caller makes side by side.
+const AtOnce = 16
+
+// ListEach gives the entries of several folders, by folder.
+func (s *Store) ListEach(ctx context.Context, dirs []string) (map[string][]Entry, error) {
+	listings, err := parallel.Map(ctx, AtOnce, dirs, s.List)
+	if err != nil {
+		return nil, err
+	}
+	byDir := make(map[string][]Entry, len(dirs))
+	for n, dir := range dirs {
+		byDir[dir] = listings[n]
+	}
+	return byDir, nil
+}
+
 // list also reports whether there is an object "dir/", with which Hadoop marks a
 // folder on S3 and GCS.
 func (s *Store) list(ctx context.Context, dir string) (entries []Entry, marked bool, err error) {
@@ -219,14 +236,14 @@ func (s *Store) DeleteDir(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	for _, e := range entries {
-		remove := s.Delete
+	err = parallel.Each(ctx, AtOnce, entries, func(ctx context.Context, e Entry) error {
 		if e.IsDir {
-			remove = s.DeleteDir
+			return s.DeleteDir(ctx, path.Join(dir, e.Name))
 		}
-		if err := remove(ctx, path.Join(dir, e.Name)); err != nil {
-			return err
-		}
+		return s.Delete(ctx, path.Join(dir, e.Name))
+	})
+	if err != nil {
+		return err
 	}
 	if marked {
 		return s.remove(ctx, dir, "/")

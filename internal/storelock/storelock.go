@@ -20,6 +20,7 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -39,11 +40,16 @@ type claim struct {
 }
 
 // New gives the locker of the table in store.
-func New(store *storage.Store, ttl time.Duration) lockmgr.Locker { return locker{store, ttl} }
+func New(store *storage.Store, ttl time.Duration) lockmgr.Locker {
+	return locker{store, ttl, new(atomic.Bool)}
+}
 
 type locker struct {
 	store *storage.Store
 	ttl   time.Duration
+	// contended says that the last attempt failed. The next then looks before it
+	// claims, so that waiting writes nothing.
+	contended *atomic.Bool
 }
 
 var errCollided = errors.New("another claim was made at the same time")
@@ -57,6 +63,7 @@ func (l locker) TryLock(ctx context.Context, name string) (lockmgr.Lease, error)
 	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(10*time.Millisecond), backoff.WithMaxElapsedTime(l.ttl))
 	return backoff.RetryWithData(func() (lockmgr.Lease, error) {
 		held, err := l.attempt(ctx, name)
+		l.contended.Store(err != nil)
 		if err != nil && !errors.Is(err, errCollided) {
 			err = backoff.Permanent(err)
 		}
@@ -68,8 +75,10 @@ func (l locker) attempt(ctx context.Context, name string) (lockmgr.Lease, error)
 	ctx, cancel := lease.Detach(ctx)
 	defer cancel()
 	h := hold{locker: l, file: path.Join(dir, name+"."+rand.Text()), owner: lease.NewOwner()}
-	if err := l.checkFree(ctx, name, h.file); err != nil {
-		return nil, err
+	if l.contended.Load() {
+		if err := l.checkFree(ctx, name, h.file); err != nil {
+			return nil, err
+		}
 	}
 	asked := time.Now()
 	err := h.write(ctx, l.store.Create)

@@ -30,8 +30,8 @@ import (
 
 var (
 	traceStorage = flag.Bool("trace-storage", false, "print each request of the fleet benchmark")
-	batchTables  = flag.Int("batch", 40, "tables that the fleet benchmark makes due at once")
-	eventTables  = flag.Int("streams", 160, "tables whose commits make its stream of events")
+	batchTables  = flag.Int("batch", 79, "tables that the fleet benchmark makes due at once")
+	eventTables  = flag.Int("streams", 120, "tables that its stream of events makes due")
 )
 
 const (
@@ -58,8 +58,8 @@ func TestFleet(t *testing.T) {
 				f := startFleet(t, kafka.Addr, tables, replicas)
 				f.idle(t)
 				f.alone(t, tables-1)
-				f.batch(t)
 				f.stream(t)
+				f.batch(t)
 				for _, r := range f.replicas {
 					r.Kill()
 				}
@@ -177,12 +177,13 @@ func (f *fleet) load(t *testing.T) func() string {
 		must(t, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
 	}
-	began, harness := time.Now(), own()
+	began, harness, machine := time.Now(), own(), machineUsage(t)
 	cpu, _ := f.usage(t)
 	return func() string {
 		after, _ := f.usage(t)
 		seconds := time.Since(began).Seconds()
-		return fmt.Sprintf("of %d cores, dredge used %.2f (%.1f CPU seconds), and storage and NATS %.2f", runtime.NumCPU(), (after-cpu)/seconds, after-cpu, (own()-harness)/seconds)
+		return fmt.Sprintf("of %d cores, %.2f were busy: dredge used %.2f (%.1f CPU seconds), and storage and NATS %.2f",
+			runtime.NumCPU(), (machineUsage(t)-machine)/seconds, (after-cpu)/seconds, after-cpu, (own()-harness)/seconds)
 	}
 }
 
@@ -206,7 +207,7 @@ func (f *fleet) batch(t *testing.T) {
 	f.quiet(time.Second)
 	f.store.takeKinds()
 	committed, load, began := f.watch("commit"), f.load(t), time.Now()
-	for n := range *batchTables {
+	for n := *eventTables; n < *eventTables+*batchTables; n++ {
 		for _, files := range f.commits {
 			f.store.add(tableName(t, n), files)
 		}
@@ -222,27 +223,30 @@ func (f *fleet) batch(t *testing.T) {
 	}
 }
 
-// stream commits to the other tables at a steady rate. Each one's last commit makes it due.
+// stream commits at a steady rate. Each table's last commit makes it due. Further tables
+// get their first commits, so that the mix of events stays the same to the end.
 func (f *fleet) stream(t *testing.T) {
+	f.quiet(time.Second)
 	const apart = 25 // tables between one's commits, which makes two seconds
 	planned, sent, load := f.watch("compaction.requested"), map[string]time.Time{}, f.load(t)
 	ticks := time.NewTicker(time.Second / eventsPerSecond)
 	defer ticks.Stop()
 	for newest := range *eventTables + apart*(len(f.commits)-1) {
 		for commit, files := range f.commits {
-			if n := newest - apart*commit; n >= 0 && n < *eventTables {
+			if n := newest - apart*commit; n >= 0 {
 				<-ticks.C
-				table := tableName(t, *batchTables+n)
+				table := tableName(t, n)
 				f.store.add(table, files)
 				sent[table] = time.Now()
 				f.announce(t, table)
 			}
 		}
 	}
+	busy := load()
 	f.replicas[0].Await(t, "every plan", func() bool { return len(planned()) == *eventTables })
 	var delays durations
 	for table, at := range planned() {
 		delays = append(delays, at.Sub(sent[table]))
 	}
-	t.Logf("stream: event to plan takes %v at the median and %v at the 99th percentile; %s", delays.at(50), delays.at(99), load())
+	t.Logf("stream: event to plan takes %v at the median and %v at the 99th percentile; %s", delays.at(50), delays.at(99), busy)
 }

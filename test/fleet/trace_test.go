@@ -119,7 +119,7 @@ func TestOneTraceSpansThreeProcesses(t *testing.T) {
 	defer otlp.mu.Unlock()
 	for _, want := range []string{
 		"consumer: hudi-commits process", "consumer: wait for lock", "consumer: plan", "compactor: compact", "consumer: commit",
-		"syncer: sync", "syncer: create the entry", "syncer: add partitions", "syncer: record the synced commit", "compactor: gocloud.dev/blob.Attributes",
+		"syncer: sync", "syncer: create the entry", "syncer: add partitions", "syncer: record the synced commit", "compactor: gocloud.dev/blob.NewWriter",
 	} {
 		if !otlp.spans[trace][want] {
 			t.Errorf("the writer's trace lacks %q; it has %q", want, slices.Sorted(maps.Keys(otlp.spans[trace])))

@@ -7,23 +7,30 @@ import (
 	"slices"
 
 	"github.com/twmb/avro"
+
+	"github.com/dredge/dredge/internal/recent"
 )
 
-// Parse is avro.Parse with Check.
+// parsed goes by the length of the texts. Most files of a fleet have one of a few schemas.
+var parsed = recent.Cache[string, *avro.Schema]{Limit: 128 << 10}
+
+// Parse is avro.Parse with check.
 func Parse(text string) (*avro.Schema, error) {
-	schema, err := avro.Parse(text)
-	if err != nil {
-		return nil, err
-	}
-	return schema, Check([]byte(text))
+	return parsed.Get(text, func() (*avro.Schema, int, error) {
+		schema, err := avro.Parse(text)
+		if err != nil {
+			return nil, 0, err
+		}
+		return schema, len(text), check([]byte(text))
+	})
 }
 
 var errFree = errors.New("its schema has a field or item that takes no bytes")
 
-// Check fails a schema under which a few bytes can stand for any number of values,
+// check fails a schema under which a few bytes can stand for any number of values,
 // such as an array of nulls, or empty records that each hold the last one twice.
 // Hudi's own schemas have nothing of the kind.
-func Check(text []byte) error {
+func check(text []byte) error {
 	var schema any
 	if err := json.Unmarshal(text, &schema); err != nil {
 		return err

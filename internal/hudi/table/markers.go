@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+
+	"github.com/dredge/dredge/internal/storage"
 )
 
 // MarkerType tells a rollback how to undo a file.
@@ -38,31 +40,47 @@ func (t *Table) Markers(ctx context.Context, instant string) (map[string]MarkerT
 		}
 	}
 	root := t.Store.Sub(markerDir(instant))
-	for dirs := []string{""}; len(dirs) > 0; dirs = dirs[1:] {
-		entries, err := root.List(ctx, dirs[0])
-		if err != nil {
-			return nil, err
-		}
-		for _, e := range entries {
-			name := path.Join(dirs[0], e.Name)
-			switch {
-			case e.IsDir:
-				dirs = append(dirs, name)
-			case strings.HasSuffix(name, ".crc"):
-			case strings.HasPrefix(name, "MARKERS") && dirs[0] == "":
-				data, err := root.Read(ctx, name)
-				if err != nil {
-					return nil, err
-				}
-				for line := range strings.Lines(string(data)) {
-					add(strings.TrimRight(line, "\r\n"))
-				}
-			default:
-				add(name)
+	files, err := filesUnder(ctx, root)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range files {
+		switch {
+		case strings.HasSuffix(name, ".crc"):
+		case strings.HasPrefix(name, "MARKERS") && !strings.Contains(name, "/"):
+			data, err := root.Read(ctx, name)
+			if err != nil {
+				return nil, err
 			}
+			for line := range strings.Lines(string(data)) {
+				add(strings.TrimRight(line, "\r\n"))
+			}
+		default:
+			add(name)
 		}
 	}
 	return markers, nil
+}
+
+// filesUnder walks a folder a level at a time, since it may be under the table's lock.
+func filesUnder(ctx context.Context, root *storage.Store) (files []string, _ error) {
+	for dirs := []string{""}; len(dirs) > 0; {
+		listings, err := root.ListEach(ctx, dirs)
+		if err != nil {
+			return nil, err
+		}
+		dirs = nil
+		for dir, entries := range listings {
+			for _, e := range entries {
+				if name := path.Join(dir, e.Name); e.IsDir {
+					dirs = append(dirs, name)
+				} else {
+					files = append(files, name)
+				}
+			}
+		}
+	}
+	return files, nil
 }
 
 // DeleteMarkers removes an instant's markers.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/dredge/dredge/internal/fault"
+	"github.com/dredge/dredge/internal/parallel"
 	"github.com/dredge/dredge/internal/storage"
 )
 
@@ -19,31 +20,44 @@ const maxPartitionDepth = 32
 // unpartitioned table has the one partition "".
 func (t *Table) Partitions(ctx context.Context) ([]string, error) {
 	var found []string
-	var walk func(dir string, depth int) error
-	walk = func(dir string, depth int) error {
+	for dirs, depth := []string{""}, 0; len(dirs) > 0; depth++ {
 		if depth > maxPartitionDepth {
-			return fault.Refusef("folder %s is nested more than %d deep", dir, maxPartitionDepth)
+			return nil, fault.Refusef("folder %s is nested more than %d deep", dirs[0], maxPartitionDepth)
 		}
-		entries, err := t.Store.List(ctx, dir)
+		// Only a folder's subfolders are kept, since a table can have millions of files.
+		looks, err := parallel.Map(ctx, storage.AtOnce, dirs, t.lookIn)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if slices.ContainsFunc(entries, marksPartition) {
-			found = append(found, dir)
-			return nil
-		}
-		for _, e := range entries {
-			if e.IsDir && e.Name != metaDir {
-				if err := walk(path.Join(dir, e.Name), depth+1); err != nil {
-					return err
-				}
+		var next []string
+		for n, look := range looks {
+			if next = append(next, look.folders...); look.partition {
+				found = append(found, dirs[n])
 			}
 		}
-		return nil
+		dirs = next
 	}
-	err := walk("", 0)
 	slices.Sort(found)
-	return found, err
+	return found, nil
+}
+
+// look says that a folder is a partition, or else gives the folders in it.
+type look struct {
+	partition bool
+	folders   []string
+}
+
+func (t *Table) lookIn(ctx context.Context, dir string) (l look, _ error) {
+	entries, err := t.Store.List(ctx, dir)
+	if slices.ContainsFunc(entries, marksPartition) {
+		return look{partition: true}, nil
+	}
+	for _, e := range entries {
+		if e.IsDir && e.Name != metaDir {
+			l.folders = append(l.folders, path.Join(dir, e.Name))
+		}
+	}
+	return l, err
 }
 
 const partitionMarker = ".hoodie_partition_metadata"

@@ -9,14 +9,19 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dredge/dredge/internal/fault"
 	"github.com/dredge/dredge/internal/hudi/timeline"
+	"github.com/dredge/dredge/internal/parallel"
 	"github.com/dredge/dredge/internal/storage"
 )
 
 const metaDir = ".hoodie"
+
+// MetadataDir holds a table's metadata table.
+const MetadataDir = metaDir + "/metadata"
 
 // Table is a table as it was when opened.
 type Table struct {
@@ -24,23 +29,38 @@ type Table struct {
 	Props    Properties
 	Version  int // 6, 8 or 9
 	Timeline *timeline.Timeline
+
+	opening  sync.Mutex
+	metadata *Table
 }
 
 // Open reads the properties and the active timeline.
 func Open(ctx context.Context, store *storage.Store) (*Table, error) {
+	return OpenWith(ctx, store, nil)
+}
+
+// A Guess loads a timeline from where the table's is likely to be.
+type Guess func(context.Context) (*timeline.Timeline, error)
+
+// OpenWith is Open with one wait for storage instead of two, since guess runs while the
+// properties are read. A guess that is nil or wrong only costs that time.
+func OpenWith(ctx context.Context, store *storage.Store, guess Guess) (*Table, error) {
+	var guessed *timeline.Timeline
+	wait := parallel.Start(func() (err error) {
+		if guess != nil {
+			guessed, err = guess(ctx)
+		}
+		return err
+	})
 	props, err := readProperties(ctx, store)
-	if err != nil {
+	if err = cmp.Or(err, wait()); err != nil {
 		return nil, err
 	}
 	t := &Table{Store: store, Props: props}
 	version := props.Get("hoodie.table.version")
 	t.Version, _ = strconv.Atoi(version)
-	layout := timeline.Layout2
-	switch t.Version {
-	case 6:
-		layout = timeline.Layout1
-	case 8, 9:
-	default:
+	layout := t.layout()
+	if t.Version != 6 && t.Version != 8 && t.Version != 9 {
 		return nil, fault.Refusef("table version %s is not supported: dredge knows versions 6, 8 and 9", cmp.Or(version, "0"))
 	}
 	if v := props.Get("hoodie.timeline.layout.version"); v != "" && v != strconv.Itoa(int(layout)) {
@@ -49,8 +69,41 @@ func Open(ctx context.Context, store *storage.Store) (*Table, error) {
 	if format := props.Get("hoodie.table.format"); format != "" && !props.Is("hoodie.table.format", "native") {
 		return nil, fault.Refusef("table format %q is not supported", format)
 	}
-	t.Timeline, err = timeline.Load(ctx, store.Sub(t.timelineDir()), layout)
+	folder := store.Sub(t.timelineDir())
+	if t.Timeline = guessed; guessed == nil || guessed.Layout != layout || !guessed.In(folder) {
+		t.Timeline, err = timeline.Load(ctx, folder, layout)
+	}
 	return t, err
+}
+
+// OpenMetadata opens the metadata table. Its timeline is listed after t's, so it has
+// the deltacommit of every commit that t has.
+func (t *Table) OpenMetadata(ctx context.Context) (*Table, error) {
+	store, usual := t.Store.Sub(MetadataDir), Table{Version: t.Version}
+	return OpenWith(ctx, store, func(ctx context.Context) (*timeline.Timeline, error) {
+		return timeline.Load(ctx, store.Sub(usual.timelineDir()), usual.layout())
+	})
+}
+
+// Metadata gives the metadata table as it was when t was first asked for it.
+func (t *Table) Metadata(ctx context.Context) (*Table, error) {
+	t.opening.Lock()
+	defer t.opening.Unlock()
+	if t.metadata == nil {
+		opened, err := t.OpenMetadata(ctx)
+		if err != nil {
+			return nil, err
+		}
+		t.metadata = opened
+	}
+	return t.metadata, nil
+}
+
+func (t *Table) layout() timeline.Layout {
+	if t.Version < 8 {
+		return timeline.Layout1
+	}
+	return timeline.Layout2
 }
 
 func (t *Table) timelineDir() string {

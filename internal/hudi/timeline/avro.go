@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -91,20 +92,27 @@ func (t *Timeline) writeEncoded(ctx context.Context, i Instant, encode func(any)
 // decode reads an instant's file, Avro or JSON, into v. An empty file leaves v
 // as it is, and gives false.
 func (t *Timeline) decode(ctx context.Context, i Instant, v any) (bool, error) {
-	data, err := t.Read(ctx, i)
-	if err != nil || len(data) == 0 {
-		return false, err
+	err := t.withFile(ctx, i, func(data []byte) (err error) {
+		switch {
+		case len(data) == 0:
+			return errEmpty
+		case bytes.HasPrefix(data, []byte("Obj\x01")):
+			err = decodeAvro(data, v)
+		default:
+			err = json.Unmarshal(data, v)
+		}
+		if err != nil {
+			return fault.Refusef("instant file %s/%s is damaged: %w", t.store.Location(), i.FileName(), err)
+		}
+		return nil
+	})
+	if errors.Is(err, errEmpty) {
+		return false, nil
 	}
-	if bytes.HasPrefix(data, []byte("Obj\x01")) {
-		err = decodeAvro(data, v)
-	} else {
-		err = json.Unmarshal(data, v)
-	}
-	if err != nil {
-		return false, fault.Refusef("instant file %s/%s is damaged: %w", t.store.Location(), i.FileName(), err)
-	}
-	return true, nil
+	return err == nil, err
 }
+
+var errEmpty = errors.New("the file is empty")
 
 // decodeRequired is decode for a file that may not be empty.
 func (t *Timeline) decodeRequired(ctx context.Context, i Instant, v any) error {
@@ -115,17 +123,42 @@ func (t *Timeline) decodeRequired(ctx context.Context, i Instant, v any) error {
 	return err
 }
 
+// avroFile is an Avro file as Hudi writes an instant: one uncompressed block, however
+// large. The library's reader of such files parses the schema each time, which takes
+// far longer than the record does.
+type avroFile struct {
+	Magic [4]byte           `avro:"magic"`
+	Meta  map[string][]byte `avro:"meta"`
+	Sync  [16]byte          `avro:"sync"`
+	Count int64             `avro:"count"`
+	Block []byte            `avro:"block"`
+	End   [16]byte          `avro:"end"`
+}
+
+var avroFileSchema = avro.MustParse(schemaText(recordOf("File",
+	required("magic", object{"type": "fixed", "name": "Magic", "size": 4}), required("meta", mapOf("bytes")),
+	required("sync", object{"type": "fixed", "name": "Sync", "size": 16}),
+	required("count", "long"), required("block", "bytes"), required("end", "Sync"),
+)))
+
 func decodeAvro(data []byte, v any) error {
-	// Hudi writes the record as one uncompressed block, however large it is.
-	limit := int64(len(data))
-	r, err := ocf.NewReader(bytes.NewReader(data), ocf.WithMaxBlockBytes(limit),
-		ocf.WithMaxDecompressedBlockBytes(limit), ocf.WithDecodeOpts(avro.SkipUnknown()))
+	var c avroFile
+	if _, err := avroFileSchema.Decode(data, &c); err != nil {
+		return err
+	}
+	if codec := string(c.Meta["avro.codec"]); codec != "" && codec != "null" {
+		return fmt.Errorf("it is compressed with %q, which Hudi never does", codec)
+	}
+	if c.Count < 1 || c.End != c.Sync {
+		return errors.New("its block is not whole")
+	}
+	schema, err := avroschema.Parse(string(c.Meta["avro.schema"]))
 	if err != nil {
 		return err
 	}
-	defer r.Close()
-	if err := avroschema.Check(r.Metadata()["avro.schema"]); err != nil {
-		return err
+	rest, err := schema.Decode(c.Block, v, avro.SkipUnknown())
+	if err == nil && c.Count == 1 && len(rest) > 0 {
+		return fmt.Errorf("%d bytes follow its record", len(rest))
 	}
-	return r.Decode(v)
+	return err
 }

@@ -2,19 +2,15 @@ package timeline
 
 import (
 	"context"
-	"sync"
+
+	"github.com/dredge/dredge/internal/recent"
 )
 
-// memoBytes bounds a memo. Beyond it, files are read each time.
-const memoBytes = 1 << 20
+// memo holds files that do not change: those of completed instants, and compactions'
+// plans. One that is undone and written again has another modification time.
+type memo = recent.Cache[memoKey, []byte]
 
-// memo holds the files of completed instants, which never change. One that is undone
-// and completed again has another modification time.
-type memo struct {
-	mu    sync.Mutex
-	files map[memoKey][]byte
-	bytes int
-}
+const memoBytes = 4 << 20
 
 type memoKey struct {
 	location string
@@ -23,31 +19,36 @@ type memoKey struct {
 
 type memoOfContext struct{}
 
-// Remember makes timelines read each completed instant only once under the context
-// that it gives, however often they are loaded.
+// Remember makes timelines keep the files that they have lately decoded under the
+// context that it gives, however often they are loaded. A context that remembers
+// already stays as it is.
 func Remember(ctx context.Context) context.Context {
-	return context.WithValue(ctx, memoOfContext{}, &memo{files: map[memoKey][]byte{}})
+	if ctx.Value(memoOfContext{}) != nil {
+		return ctx
+	}
+	return context.WithValue(ctx, memoOfContext{}, &memo{Limit: memoBytes})
 }
 
-// Read gives the content of the file for i's state, which the caller must not change.
-func (t *Timeline) Read(ctx context.Context, i Instant) ([]byte, error) {
+// withFile gives an instant's file to use. It remembers only one that use accepts,
+// since a writer may have just begun any other.
+func (t *Timeline) withFile(ctx context.Context, i Instant, use func([]byte) error) error {
+	used := false
+	load := func() ([]byte, int, error) {
+		data, err := t.Read(ctx, i)
+		if used = true; err == nil {
+			err = use(data)
+		}
+		return data, len(data), err
+	}
 	m, _ := ctx.Value(memoOfContext{}).(*memo)
-	if m == nil || i.Pending() || i.ModTime.IsZero() {
-		return t.store.Read(ctx, i.FileName())
+	plan := i.State == Requested && (i.Action == ActionCompaction || i.Action == ActionLogCompaction)
+	if m == nil || i.ModTime.IsZero() || i.Pending() && !plan {
+		_, _, err := load()
+		return err
 	}
-	key := memoKey{t.store.Location(), i}
-	m.mu.Lock()
-	data := m.files[key]
-	m.mu.Unlock()
-	if data != nil {
-		return data, nil
+	data, err := m.Get(memoKey{t.store.Location(), i}, load)
+	if !used {
+		err = use(data)
 	}
-	data, err := t.store.Read(ctx, i.FileName())
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	// An empty file may be one that a writer has only begun.
-	if err == nil && len(data) > 0 && m.bytes+len(data) <= memoBytes {
-		m.files[key], m.bytes = data, m.bytes+len(data)
-	}
-	return data, err
+	return err
 }

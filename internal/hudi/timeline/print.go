@@ -1,16 +1,12 @@
 package timeline
 
 import (
-	"context"
 	"crypto/sha256"
 	"fmt"
 )
 
 // Print is a few bytes that tell whether a timeline has changed.
-type Print struct {
-	place Timeline
-	sum   [sha256.Size]byte
-}
+type Print [sha256.Size]byte
 
 // Print takes the timeline's print.
 func (t *Timeline) Print() Print {
@@ -20,11 +16,5 @@ func (t *Timeline) Print() Print {
 			fmt.Fprintln(hash, i.FileName(), i.ModTime.UnixNano())
 		}
 	}
-	return Print{Timeline{Layout: t.Layout, store: t.store}, [sha256.Size]byte(hash.Sum(nil))}
-}
-
-// Matches lists the timeline, and reports whether it is as it was.
-func (p Print) Matches(ctx context.Context) (bool, error) {
-	now, err := p.place.Reload(ctx)
-	return err == nil && now.Print().sum == p.sum, err
+	return Print(hash.Sum(nil))
 }

@@ -51,6 +51,12 @@ func (t *Timeline) Reload(ctx context.Context) (*Timeline, error) {
 	return Load(ctx, t.store, t.Layout)
 }
 
+// Place gives the timeline without its instants, to keep for a Reload.
+func (t *Timeline) Place() *Timeline { return &Timeline{Layout: t.Layout, store: t.store} }
+
+// In reports whether the timeline was loaded from the folder of store.
+func (t *Timeline) In(store *storage.Store) bool { return t.store.Location() == store.Location() }
+
 // Files lists the timeline afresh, and gives one Instant per file, in order of
 // time and then of state.
 func (t *Timeline) Files(ctx context.Context) ([]Instant, error) {
@@ -200,6 +206,11 @@ func (t *Timeline) Newest() string {
 		newest = max(newest, i.Time, i.CompletedAt)
 	}
 	return newest
+}
+
+// Read gives the content of the file for i's state.
+func (t *Timeline) Read(ctx context.Context, i Instant) ([]byte, error) {
+	return t.store.Read(ctx, i.FileName())
 }
 
 // Write creates the file for i's state. It fails with fs.ErrExist if the file
