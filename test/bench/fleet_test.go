@@ -30,7 +30,7 @@ import (
 
 var (
 	traceStorage = flag.Bool("trace-storage", false, "print each request of the fleet benchmark")
-	batchTables  = flag.Int("batch", 79, "tables that the fleet benchmark makes due at once")
+	batchTables  = flag.Int("batch", 200, "tables that the fleet benchmark makes due at once")
 	eventTables  = flag.Int("streams", 120, "tables that its stream of events makes due")
 )
 
@@ -54,16 +54,21 @@ func TestFleet(t *testing.T) {
 	kafka := servers.StartKafka(t)
 	for _, tables := range []int{200, 2000} {
 		for _, replicas := range []int{1, 2, 4} {
-			t.Run(fmt.Sprintf("%d tables, %d replicas", tables, replicas), func(t *testing.T) {
-				f := startFleet(t, kafka.Addr, tables, replicas)
+			run := func(name string, measure func(*fleet, *testing.T)) {
+				t.Run(fmt.Sprintf("%d tables, %d replicas, %s", tables, replicas, name), func(t *testing.T) {
+					f := startFleet(t, kafka.Addr, tables, replicas)
+					measure(f, t)
+					for _, r := range f.replicas {
+						r.Kill()
+					}
+				})
+			}
+			run("events", func(f *fleet, t *testing.T) {
 				f.idle(t)
 				f.alone(t, tables-1)
 				f.stream(t)
-				f.batch(t)
-				for _, r := range f.replicas {
-					r.Kill()
-				}
 			})
+			run("throughput", (*fleet).batch)
 		}
 	}
 }
@@ -177,13 +182,13 @@ func (f *fleet) load(t *testing.T) func() string {
 		must(t, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
 	}
-	began, harness, machine := time.Now(), own(), machineUsage(t)
+	began, harness, machine := time.Now(), own(), watchMachine(t)
 	cpu, _ := f.usage(t)
 	return func() string {
 		after, _ := f.usage(t)
 		seconds := time.Since(began).Seconds()
-		return fmt.Sprintf("of %d cores, %.2f were busy: dredge used %.2f (%.1f CPU seconds), and storage and NATS %.2f",
-			runtime.NumCPU(), (machineUsage(t)-machine)/seconds, (after-cpu)/seconds, after-cpu, (own()-harness)/seconds)
+		return fmt.Sprintf("of %d cores, %.2f were busy in the median second; on average dredge used %.2f (%.1f CPU seconds), and storage and NATS %.2f",
+			runtime.NumCPU(), machine(), (after-cpu)/seconds, after-cpu, (own()-harness)/seconds)
 	}
 }
 
@@ -207,7 +212,7 @@ func (f *fleet) batch(t *testing.T) {
 	f.quiet(time.Second)
 	f.store.takeKinds()
 	committed, load, began := f.watch("commit"), f.load(t), time.Now()
-	for n := *eventTables; n < *eventTables+*batchTables; n++ {
+	for n := range *batchTables {
 		for _, files := range f.commits {
 			f.store.add(tableName(t, n), files)
 		}

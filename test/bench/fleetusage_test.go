@@ -3,7 +3,10 @@
 package bench
 
 import (
+	"runtime"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/prometheus/procfs"
 )
@@ -17,12 +20,35 @@ func processUsage(t *testing.T, pid int) (cpuSeconds, residentBytes float64) {
 	return stat.CPUTime(), float64(stat.ResidentMemory())
 }
 
-// machineUsage gives the CPU seconds of every process and of the kernel so far.
-func machineUsage(t *testing.T) float64 {
+// watchMachine gives a function that ends the watch, and says how many cores were not
+// idle in its median second. A mean would count the first and last table's waits.
+func watchMachine(t *testing.T) func() float64 {
 	fs, err := procfs.NewDefaultFS()
 	must(t, err)
-	stat, err := fs.Stat()
-	must(t, err)
-	all := stat.CPUTotal
-	return all.User + all.Nice + all.System + all.IRQ + all.SoftIRQ
+	idle := func() float64 {
+		stat, err := fs.Stat()
+		if err != nil {
+			t.Error(err)
+		}
+		return stat.CPUTotal.Idle + stat.CPUTotal.Iowait
+	}
+	stop, median := make(chan struct{}), make(chan float64)
+	go func() {
+		var busy []float64
+		for ended := false; !ended; {
+			before, began := idle(), time.Now()
+			select {
+			case <-time.After(time.Second):
+			case <-stop:
+				ended = true
+			}
+			busy = append(busy, float64(runtime.NumCPU())-(idle()-before)/time.Since(began).Seconds())
+		}
+		slices.Sort(busy)
+		median <- busy[len(busy)/2]
+	}()
+	return func() float64 {
+		close(stop)
+		return <-median
+	}
 }
