@@ -150,3 +150,44 @@ func TestARefusalElsewhereDoesNotEndTheRetriesOfAClaim(t *testing.T) {
 		t.Errorf("got %v, want both faults and a retry", err)
 	}
 }
+
+func TestTheListingThatEndsARestIsNotUsedUnderTheLock(t *testing.T) {
+	eachLayout(t, func(t *testing.T, r *rig) {
+		_, redo := r.undoLastWrite()
+		deltas, _ := r.table().Timeline.DeltaCommits(timeline.ActionCompaction)
+		r.set("hoodie.compact.inline.max.delta.commits", strconv.Itoa(len(deltas)+1))
+		must(t, r.run(data))
+		if !r.handler.Resting(r.ctx) {
+			t.Fatal("the table does not rest")
+		}
+		if redo(); r.handler.Resting(r.ctx) {
+			t.Fatal("the table rests after a commit")
+		}
+		r.write(r.table(), timeline.Instant{Time: r.fresh(), Action: timeline.ActionDeltaCommit})
+		r.fails(data, "waits for the pending deltacommit")
+		if plans := r.table().Timeline.Pending(timeline.ActionCompaction); len(plans) > 0 {
+			t.Errorf("planned beside a pending write: %v", plans)
+		}
+	})
+}
+
+func TestAPlansLogsAreReadOnceBeforeItsTasks(t *testing.T) {
+	eachLayout(t, func(t *testing.T, r *rig) {
+		logReads := func(calls []string) (n int) {
+			for _, key := range calls {
+				if strings.Contains(key, ".log.") {
+					n++
+				}
+			}
+			return n
+		}
+		calls := r.watchCalls()
+		_, err := r.handler.Step(r.ctx, data)
+		must(t, err)
+		r.pending(r.table())
+		planning := logReads(*calls)
+		if r.start(data); planning == 0 || logReads(*calls) != planning {
+			t.Errorf("planning read logs %d times, and claiming the plan %d more", planning, logReads(*calls)-planning)
+		}
+	})
+}

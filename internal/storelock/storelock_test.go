@@ -3,6 +3,7 @@ package storelock
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -15,6 +16,8 @@ import (
 
 	"github.com/dredge/dredge/internal/locktest"
 	"github.com/dredge/dredge/internal/storage"
+	"github.com/dredge/dredge/internal/storage/storagetest"
+	"github.com/dredge/dredge/lockmgr"
 )
 
 // The contract that all lockers share is tested in internal/locktest.
@@ -111,4 +114,28 @@ func TestKilledHolderFreesItsLeaseAtOnce(t *testing.T) {
 	far := claim{Owner: "far away", Expires: time.Now().Add(time.Hour), Process: process{Space: "elsewhere", PID: holder.Process.Pid}}
 	plant(t, store, "plan-1.far", far, 0)
 	locktest.WantHeld(t, l, "plan-1", "far away")
+}
+
+func TestWaitingWritesNothing(t *testing.T) {
+	dir, changes := t.TempDir(), 0
+	held, err := New(open(t, dir), time.Minute).TryLock(t.Context(), "table")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = held.Release(t.Context()) }()
+	waiter := New(storagetest.Watch(dir, func(c storagetest.Call) error {
+		if c.Changes {
+			changes++
+		}
+		return nil
+	}), time.Minute)
+	for range 5 {
+		_, err := waiter.TryLock(t.Context(), "table")
+		if _, taken := errors.AsType[*lockmgr.HeldError](err); !taken {
+			t.Fatalf("got %v, want the lease to be held", err)
+		}
+	}
+	if changes != 2 {
+		t.Errorf("five tries made %d changes, want only the first claim and its withdrawal", changes)
+	}
 }

@@ -159,3 +159,20 @@ func TestMarkersOfBothKinds(t *testing.T) {
 		t.Errorf("got %v, %v", got, err)
 	}
 }
+
+func TestOnlyAGuessFromTheRightPlaceIsUsed(t *testing.T) {
+	old := tableOf(t, 6, "100.deltacommit", ".hoodie/timeline/200_201.deltacommit .hoodie/moved/300_301.deltacommit")
+	last := old
+	for _, c := range []struct{ props, newest string }{
+		{"hoodie.table.version=6", "100"},
+		{"hoodie.table.version=8", "201"},
+		{"hoodie.table.version=8\nhoodie.timeline.path=moved", "301"},
+	} {
+		must(t, old.Store.Put(t.Context(), PropertiesFile, []byte("hoodie.table.name=t\n"+c.props)))
+		now, err := OpenWith(t.Context(), old.Store, last.Timeline.Reload)
+		if must(t, err); now.Timeline.Newest() != c.newest {
+			t.Errorf("with %q, the timeline ends at %s", c.props, now.Timeline.Newest())
+		}
+		last = now
+	}
+}
