@@ -103,7 +103,6 @@ func (h *Handler) beat(ctx context.Context, t *table.Table, instant string, c *c
 	c.stopBeating = func(ctx context.Context) {
 		cancel()
 		<-stopped
-		c.stopBeating = func(context.Context) {}
 		// Left behind, it would fail the writes of Hudi 1.2 for two more minutes.
 		beat, err := t.Heartbeat(ctx, instant)
 		if beat != nil && beat.Owner == held.Owner() {
@@ -111,7 +110,9 @@ func (h *Handler) beat(ctx context.Context, t *table.Table, instant string, c *c
 		}
 		if err != nil {
 			h.log.WarnContext(ctx, "could not remove a heartbeat", "instant", instant, "error", err)
+			return
 		}
+		c.stopBeating = func(context.Context) {}
 	}
 	return nil
 }

@@ -1,6 +1,8 @@
 package handlers_test
 
 import (
+	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -190,4 +192,29 @@ func TestAPlansLogsAreReadOnceBeforeItsTasks(t *testing.T) {
 			t.Errorf("planning read logs %d times, and claiming the plan %d more", planning, logReads(*calls)-planning)
 		}
 	})
+}
+
+func TestAHeartbeatGoesEvenIfTheStepEndsAtItsCommit(t *testing.T) {
+	r := newRig(t, v9)
+	ctx, cancel := context.WithCancel(r.ctx)
+	defer cancel()
+	committing := false
+	r.restart(storagetest.Watch(r.dir, func(c storagetest.Call) error {
+		committing = committing || c.Changes && strings.HasPrefix(c.Key, ".hoodie/timeline/") && strings.HasSuffix(c.Key, ".commit")
+		if committing && ctx.Err() == nil && strings.Contains(c.Key, ".heartbeat/") {
+			cancel()
+			return ctx.Err()
+		}
+		return nil
+	}))
+	r.ctx = ctx
+	r.start(data)
+	plan := r.pending(r.table())
+	if err := r.run(data); !errors.Is(err, context.Canceled) {
+		t.Fatalf("got %v, want the step to be cut short", err)
+	}
+	r.ctx = t.Context()
+	if beat, err := r.table().Heartbeat(r.ctx, plan.Time); beat != nil || err != nil {
+		t.Errorf("the heartbeat is %v, %v", beat, err)
+	}
 }

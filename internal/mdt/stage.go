@@ -100,7 +100,7 @@ func Merge(ctx context.Context, data *storage.Store, name string) error {
 	}
 	text, err := stage.Read(ctx, name+orderSuffix)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return table.Check(ctx, data) // or this process cannot see the table at all
 	} else if err != nil {
 		return err
 	}

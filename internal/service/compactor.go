@@ -60,7 +60,7 @@ func (s *Service) runTask(ctx context.Context, task events.Task) (events.TaskDon
 	if err != nil {
 		return events.TaskDone{}, fmt.Errorf("the compactor %s may not change the table: %w", s.self.Name, err)
 	}
-	// A task reads the table before it writes, so it needs no check that there is one.
+	// The task itself finds out if there is no table.
 	store, err := storage.Open(ctx, task.Table)
 	if err != nil {
 		return task.Done(err), nil

@@ -229,24 +229,3 @@ func (s *Store) remove(ctx context.Context, name, suffix string) error {
 	}
 	return nil
 }
-
-// DeleteDir removes a folder with all that it holds.
-func (s *Store) DeleteDir(ctx context.Context, dir string) error {
-	entries, marked, err := s.list(ctx, dir)
-	if err != nil {
-		return err
-	}
-	err = parallel.Each(ctx, AtOnce, entries, func(ctx context.Context, e Entry) error {
-		if e.IsDir {
-			return s.DeleteDir(ctx, path.Join(dir, e.Name))
-		}
-		return s.Delete(ctx, path.Join(dir, e.Name))
-	})
-	if err != nil {
-		return err
-	}
-	if marked {
-		return s.remove(ctx, dir, "/")
-	}
-	return s.Delete(ctx, dir) // a local disk and Azure have the folder itself
-}

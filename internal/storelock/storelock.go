@@ -86,7 +86,10 @@ func (l locker) attempt(ctx context.Context, name string) (lockmgr.Lease, error)
 		err = l.checkFree(ctx, name, h.file)
 	}
 	if _, taken := errors.AsType[*lockmgr.HeldError](err); taken {
-		err = fmt.Errorf("%w: %w", err, errCollided)
+		if err := h.free(ctx); err != nil {
+			return nil, fmt.Errorf("withdrawing a claim, which now blocks %s for %s: %w", name, l.ttl, err)
+		}
+		return nil, fmt.Errorf("%w: %w", err, errCollided)
 	}
 	if err != nil {
 		return nil, errors.Join(err, h.free(ctx))

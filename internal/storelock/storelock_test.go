@@ -139,3 +139,24 @@ func TestWaitingWritesNothing(t *testing.T) {
 		t.Errorf("five tries made %d changes, want only the first claim and its withdrawal", changes)
 	}
 }
+
+func TestAClaimThatCannotBeWithdrawnIsReported(t *testing.T) {
+	dir, changes := t.TempDir(), 0
+	held, err := New(open(t, dir), time.Minute).TryLock(t.Context(), "table")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = held.Release(t.Context()) }()
+	_, err = New(storagetest.Watch(dir, func(c storagetest.Call) error {
+		if !c.Changes {
+			return nil
+		}
+		if changes++; changes > 1 {
+			return storagetest.ErrCrash
+		}
+		return nil
+	}), time.Minute).TryLock(t.Context(), "table")
+	if !errors.Is(err, storagetest.ErrCrash) || !strings.Contains(err.Error(), "blocks table for 1m") {
+		t.Errorf("got %v, want the failed withdrawal", err)
+	}
+}

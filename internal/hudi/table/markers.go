@@ -40,7 +40,14 @@ func (t *Table) Markers(ctx context.Context, instant string) (map[string]MarkerT
 		}
 	}
 	root := t.Store.Sub(markerDir(instant))
-	files, err := filesUnder(ctx, root)
+	var files []string
+	err := root.Walk(ctx, "", func(f *storage.Folder) {
+		for _, e := range f.Entries {
+			if !e.IsDir {
+				files = append(files, path.Join(f.Path, e.Name))
+			}
+		}
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -60,27 +67,6 @@ func (t *Table) Markers(ctx context.Context, instant string) (map[string]MarkerT
 		}
 	}
 	return markers, nil
-}
-
-// filesUnder walks a folder a level at a time, since it may be under the table's lock.
-func filesUnder(ctx context.Context, root *storage.Store) (files []string, _ error) {
-	for dirs := []string{""}; len(dirs) > 0; {
-		listings, err := root.ListEach(ctx, dirs)
-		if err != nil {
-			return nil, err
-		}
-		dirs = nil
-		for dir, entries := range listings {
-			for _, e := range entries {
-				if name := path.Join(dir, e.Name); e.IsDir {
-					dirs = append(dirs, name)
-				} else {
-					files = append(files, name)
-				}
-			}
-		}
-	}
-	return files, nil
 }
 
 // DeleteMarkers removes an instant's markers.

@@ -8,56 +8,24 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dredge/dredge/internal/fault"
-	"github.com/dredge/dredge/internal/parallel"
 	"github.com/dredge/dredge/internal/storage"
 )
-
-// maxPartitionDepth ends a walk that symbolic links would make endless.
-const maxPartitionDepth = 32
 
 // Partitions finds the table's partitions by listing, in sorted order. An
 // unpartitioned table has the one partition "".
 func (t *Table) Partitions(ctx context.Context) ([]string, error) {
 	var found []string
-	for dirs, depth := []string{""}, 0; len(dirs) > 0; depth++ {
-		if depth > maxPartitionDepth {
-			return nil, fault.Refusef("folder %s is nested more than %d deep", dirs[0], maxPartitionDepth)
+	err := t.Store.Walk(ctx, "", func(f *storage.Folder) {
+		if slices.ContainsFunc(f.Entries, marksPartition) {
+			found, f.Entries = append(found, f.Path), nil
 		}
-		// Only a folder's subfolders are kept, since a table can have millions of files.
-		looks, err := parallel.Map(ctx, storage.AtOnce, dirs, t.lookIn)
-		if err != nil {
-			return nil, err
-		}
-		var next []string
-		for n, look := range looks {
-			if next = append(next, look.folders...); look.partition {
-				found = append(found, dirs[n])
-			}
-		}
-		dirs = next
+		f.Entries = slices.DeleteFunc(f.Entries, func(e storage.Entry) bool { return e.Name == metaDir })
+	})
+	if err != nil {
+		return nil, err
 	}
 	slices.Sort(found)
 	return found, nil
-}
-
-// look says that a folder is a partition, or else gives the folders in it.
-type look struct {
-	partition bool
-	folders   []string
-}
-
-func (t *Table) lookIn(ctx context.Context, dir string) (l look, _ error) {
-	entries, err := t.Store.List(ctx, dir)
-	if slices.ContainsFunc(entries, marksPartition) {
-		return look{partition: true}, nil
-	}
-	for _, e := range entries {
-		if e.IsDir && e.Name != metaDir {
-			l.folders = append(l.folders, path.Join(dir, e.Name))
-		}
-	}
-	return l, err
 }
 
 const partitionMarker = ".hoodie_partition_metadata"

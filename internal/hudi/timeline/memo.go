@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"context"
+	"time"
 
 	"github.com/dredge/dredge/internal/recent"
 )
@@ -10,7 +11,11 @@ import (
 // plans. One that is undone and written again has another modification time.
 type memo = recent.Cache[memoKey, []byte]
 
-const memoBytes = 4 << 20
+const (
+	memoBytes = 4 << 20
+	// settled is the age from which a second write shows, since S3's times are whole seconds.
+	settled = 2 * time.Second
+)
 
 type memoKey struct {
 	location string
@@ -42,7 +47,8 @@ func (t *Timeline) withFile(ctx context.Context, i Instant, use func([]byte) err
 	}
 	m, _ := ctx.Value(memoOfContext{}).(*memo)
 	plan := i.State == Requested && (i.Action == ActionCompaction || i.Action == ActionLogCompaction)
-	if m == nil || i.ModTime.IsZero() || i.Pending() && !plan {
+	named := i.CompletedAt != "" // a second write has another name
+	if m == nil || i.ModTime.IsZero() || i.Pending() && !plan || !named && time.Since(i.ModTime) < settled {
 		_, _, err := load()
 		return err
 	}

@@ -19,6 +19,7 @@ func TestOnlyAWholeAndUnchangedFileIsRemembered(t *testing.T) {
 		return nil
 	})
 	ctx, first := Remember(t.Context()), time.Now().Add(-time.Hour)
+	ahead := time.Now().Add(time.Minute) // still fresh on a slow machine
 	for _, c := range []struct {
 		what, content string
 		written       time.Time
@@ -30,6 +31,8 @@ func TestOnlyAWholeAndUnchangedFileIsRemembered(t *testing.T) {
 		{"whole", `{"operationType":"INSERT"}`, first, "INSERT", 3},
 		{"unchanged", `{"operationType":"INSERT"}`, first, "INSERT", 3},
 		{"written again", `{"operationType":"UPSERT"}`, first.Add(time.Second), "UPSERT", 4},
+		{"just written", `{"operationType":"INSERT"}`, ahead, "INSERT", 5},
+		{"written again in that second", `{"operationType":"DELETE"}`, ahead, "DELETE", 6},
 	} {
 		must(t, os.WriteFile(filepath.Join(dir, name), []byte(c.content), 0o644))
 		must(t, os.Chtimes(filepath.Join(dir, name), c.written, c.written))

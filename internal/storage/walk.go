@@ -1,0 +1,88 @@
+package storage
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/dredge/dredge/internal/fault"
+	"github.com/dredge/dredge/internal/parallel"
+)
+
+// maxDepth ends a walk that symbolic links would make endless.
+const maxDepth = 32
+
+// Folder is a listing on a walk.
+type Folder struct {
+	Path    string
+	Entries []Entry
+	marked  bool
+}
+
+// Walk lists dir and the folders below it, several at once, and calls visit for one at
+// a time, a parent before its children. It enters the folders that visit leaves in Entries.
+func (s *Store) Walk(ctx context.Context, dir string, visit func(*Folder)) error {
+	list := func(ctx context.Context, dir string) (f Folder, err error) {
+		if f.Path = dir; depth(dir) > maxDepth {
+			return f, fault.Refusef("folder %s of %s is nested more than %d deep; look for a loop of symbolic links", dir, s.Location(), maxDepth)
+		}
+		f.Entries, f.marked, err = s.list(ctx, dir)
+		return f, err
+	}
+	// The newest folders go first, so that a loop meets the limit before it has multiplied.
+	for left := []string{dir}; len(left) > 0; {
+		rest := max(0, len(left)-4*AtOnce)
+		folders, err := parallel.Map(ctx, AtOnce, left[rest:], list)
+		if err != nil {
+			return err
+		}
+		left = left[:rest]
+		for _, f := range folders {
+			visit(&f)
+			for _, e := range f.Entries {
+				if e.IsDir {
+					left = append(left, path.Join(f.Path, e.Name))
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func depth(dir string) int {
+	if dir == "" {
+		return 0
+	}
+	return 1 + strings.Count(dir, "/")
+}
+
+// DeleteDir removes a folder with all that it holds.
+func (s *Store) DeleteDir(ctx context.Context, dir string) error {
+	var files []string
+	var levels [maxDepth + 1][]Folder
+	err := s.Walk(ctx, dir, func(f *Folder) {
+		levels[depth(f.Path)] = append(levels[depth(f.Path)], Folder{Path: f.Path, marked: f.marked})
+		for _, e := range f.Entries {
+			if !e.IsDir {
+				files = append(files, path.Join(f.Path, e.Name))
+			}
+		}
+	})
+	if err == nil {
+		err = parallel.Each(ctx, AtOnce, files, s.Delete)
+	}
+	for _, level := range slices.Backward(levels[:]) {
+		if err == nil {
+			err = parallel.Each(ctx, AtOnce, level, s.removeFolder)
+		}
+	}
+	return err
+}
+
+func (s *Store) removeFolder(ctx context.Context, f Folder) error {
+	if f.marked {
+		return s.remove(ctx, f.Path, "/")
+	}
+	return s.Delete(ctx, f.Path) // a local disk and Azure have the folder itself
+}
