@@ -30,6 +30,7 @@ import (
 
 var (
 	traceStorage = flag.Bool("trace-storage", false, "print each request of the fleet benchmark")
+	storageDelay = flag.Duration("storage-delay", 30*time.Millisecond, "time added to each request of the fleet benchmark")
 	batchTables  = flag.Int("batch", 200, "tables that the fleet benchmark makes due at once")
 	eventTables  = flag.Int("streams", 120, "tables that its stream of events makes due")
 )
@@ -218,7 +219,9 @@ func (f *fleet) batch(t *testing.T) {
 		}
 		f.announce(t, tableName(t, n))
 	}
-	f.replicas[0].Await(t, "every compaction", func() bool { return len(committed()) == *batchTables })
+	for n := range *batchTables {
+		f.replicas[0].Await(t, "the next compaction", func() bool { return len(committed()) > n })
+	}
 	took, busy := time.Since(began), load()
 	f.quiet(time.Second)
 	kinds := f.store.takeKinds()

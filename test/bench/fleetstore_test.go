@@ -43,8 +43,6 @@ type object struct {
 
 func (o *object) tag() string { return fmt.Sprintf(`"%x"`, o.written.UnixNano()) }
 
-const storageDelay = 30 * time.Millisecond
-
 func startSlowStore(t *testing.T) *slowStore {
 	s := &slowStore{folders: map[string]map[string]*object{}, kinds: map[string]int{}}
 	s.onPut.Store(new(func(string) {}))
@@ -100,7 +98,7 @@ func (s *slowStore) takeKinds() (kinds map[string]int) {
 func (s *slowStore) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.requests.Add(1)
 	body, _ := io.ReadAll(r.Body) // a client that is cut off reads no reply
-	time.Sleep(storageDelay)
+	time.Sleep(*storageDelay)
 	if *traceStorage {
 		fmt.Println(time.Now().Format("05.000"), r.Method, r.URL.Path, r.URL.Query().Get("prefix"), r.Header.Get("Range"))
 	}
