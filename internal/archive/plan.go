@@ -88,7 +88,7 @@ func Plan(tl *timeline.Timeline, o Options) (d Decision) {
 		if o.BeyondSavepoints {
 			commits = slices.DeleteFunc(commits, func(c timeline.Instant) bool { return c.Time == i.Time })
 		} else {
-			bounds = append(bounds, Bound{i.Time, "there is a savepoint at " + i.Time, wait.For{Instant: i}})
+			bounds = append(bounds, Bound{i.Time, "the commits since the savepoint at " + i.Time + " must stay", wait.For{Instant: i}})
 		}
 	}
 	commits = commits[:min(excess, len(commits))]

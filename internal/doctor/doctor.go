@@ -155,7 +155,7 @@ func (e *exam) services() {
 	if e.Engine == "flink" {
 		cleans = "clean.async.enabled"
 	}
-	e.want(e.settings.Retention.Given, cleans, "true", "false", "Required once a retention is set: dredge then cleans, and the writer could fail on a clean that both run")
+	e.want(e.settings.Retention.Given, cleans, "true", "false", "With a retention set, dredge cleans, and the writer could fail on a clean that both run")
 	e.want(advised, "hoodie.archive.automatic", "true", "false", "With a retention set, dredge does this, and the writer need not wait for it")
 }
 

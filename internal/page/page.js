@@ -74,7 +74,7 @@ function explanation({ causes = [], next }, withNext = true) {
 
 /** @param {Service | undefined} service */
 function backlog(service) {
-  if (!service?.backlog || !service.backlog_since) return "";
+  if (!service?.backlog || !service.backlog_since || service.state === "off") return "";
   return `${count(service.backlog, "commit")}, oldest ${age(service.backlog_since)}`;
 }
 

@@ -149,7 +149,7 @@ func TestStatusNamesTheCauseOfEachStall(t *testing.T) {
 				plant(t, table, ".hoodie/timeline/"+first+"_"+first+".savepoint", "{}")
 				return table, append(archiving, metadataDue)
 			},
-			want: []string{"data archive blocked", "there is a savepoint", "[savepoint]", "for 6 days", "=> Delete it"},
+			want: []string{"data archive blocked", "the commits since the savepoint", "[savepoint]", "for 6 days", "=> Delete it"},
 		},
 		"uncleaned replace commit": {
 			plant: func(t *testing.T, _ *Config) (string, []string) {
