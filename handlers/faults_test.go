@@ -107,10 +107,15 @@ func TestEveryFailedCallIsRetried(t *testing.T) {
 					failed, tried[this] = true, true
 					return storagetest.ErrCrash
 				}))
-				if err := r.run(req); fault.Permanent(err) {
-					t.Fatalf("a passing fault became %v", err)
+				// The second run finds nothing to do, and its calls must fail too.
+				for runs := 0; runs < 2 && !failed; runs++ {
+					if err := r.run(req); fault.Permanent(err) || err != nil && !failed {
+						t.Fatalf("got %v, want at most the passing fault", err)
+					}
 				}
-				must(t, r.run(req))
+				if failed {
+					must(t, r.run(req))
+				}
 				check(r)
 			})
 		}
