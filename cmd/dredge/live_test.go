@@ -121,6 +121,16 @@ func TestDoctorNamesEachTrap(t *testing.T) {
 	}
 }
 
+func TestDoctorWarnsOfAnIndexThatMissesReturningKeys(t *testing.T) {
+	table := fixture.Unpack(t, dueTable)
+	for index, warns := range map[string]bool{"": true, "bloom": true, "GLOBAL_SIMPLE": true, "RECORD_INDEX": false, "BUCKET": false} {
+		out, _ := dredge(t, 2, "doctor", "--base-path", table, "--props", writeConfig(t, "hoodie.index.type="+index))
+		if strings.Contains(out, "DOUBLE THE ROW") != warns {
+			t.Errorf("with the index %q, doctor printed\n%s", index, out)
+		}
+	}
+}
+
 func TestDoctorKeepsAWritersRetention(t *testing.T) {
 	table := fixture.Unpack(t, dueTable)
 	for props, want := range map[string]string{"": "10", "connector=hudi": "30", "clean.retain_commits=72": "72"} {

@@ -61,6 +61,7 @@ func Examine(t *table.Table, settings config.Table, props map[string]string, loc
 	}
 	e.lock(lockErr)
 	e.services()
+	e.index()
 	e.metadata()
 	e.callback()
 	e.own()
@@ -157,6 +158,16 @@ func (e *exam) services() {
 	}
 	e.want(e.settings.Retention.Given, cleans, "true", "false", "With a retention set, dredge cleans, and the writer could fail on a clean that both run")
 	e.want(advised, "hoodie.archive.automatic", "true", "false", "With a retention set, dredge does this, and the writer need not wait for it")
+}
+
+// index warns of a fault that an inline compaction hides, since no write overlaps one.
+func (e *exam) index() {
+	index := strings.ToUpper(cmp.Or(e.value("hoodie.index.type"), "SIMPLE"))
+	readsBaseFiles := slices.Contains([]string{"SIMPLE", "BLOOM"}, strings.TrimPrefix(index, "GLOBAL_"))
+	if readsBaseFiles && e.Engine == "spark" && e.table.MergeOnRead() {
+		e.Notes = append(e.Notes, "if a deleted key is written again while a compaction is pending, Hudi's "+index+" index can then miss it and DOUBLE THE ROW; "+
+			"if deleted keys come back in this table, use hoodie.index.type=RECORD_INDEX, or keep compaction in the writer")
+	}
 }
 
 func (e *exam) metadata() {

@@ -122,22 +122,29 @@ type writer struct {
 	random            *rand.Rand
 	versions          map[int]int
 	commits, failures int
+	// deaths renames a key after each delete. Hudi's index can double one that comes
+	// back beside any pending compaction, as TestHudi's "returning keys" shows.
+	deaths [100]int
 }
 
 // write tries again as a job would. It can fail while NATS has no leader.
 func (w *writer) write(operation string, from, to int) (err error) {
 	w.commits++
+	var keys []scenario.Rows
+	for n := from; n < to; n++ {
+		k := n + w.deaths[n]*len(w.deaths)
+		keys = append(keys, scenario.Rows{From: k, To: k + 1, TS: w.commits})
+		if w.versions[k] = w.commits*10000 + k; operation == "delete" {
+			delete(w.versions, k)
+			w.deaths[n]++
+		}
+	}
+	query := w.Select(w.commits, keys...)
 	for range 5 {
-		query := w.Select(w.commits, scenario.Rows{From: from, To: to, TS: w.commits})
 		if err = w.s.TryWrite(table, query, w.Writer(), spark.Operation(operation)); err == nil || !strings.Contains(strings.ToLower(err.Error()), "lock") {
 			break
 		}
 		w.failures++
-	}
-	for k := from; k < to; k++ {
-		if w.versions[k] = w.commits*10000 + k; operation == "delete" {
-			delete(w.versions, k)
-		}
 	}
 	return err
 }

@@ -42,6 +42,7 @@ func TestHudi(t *testing.T) {
 			t.Run("null in a two-level list", func(t *testing.T) { testNullInTwoLevelList(t, s) })
 			t.Run("legacy lists", func(t *testing.T) { testLegacyLists(t, s) })
 			if release == "1.2.0" || *long {
+				t.Run("returning keys", func(t *testing.T) { testReturningKeys(t, s) })
 				t.Run("events", func(t *testing.T) { testEvents(t, s) })
 				t.Run("metadata services", func(t *testing.T) { testMetadataServices(t, s) })
 			}
