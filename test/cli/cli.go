@@ -35,7 +35,8 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	binary := filepath.Join(binaryDir, "dredge")
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binary)
+	// Each test package links its own copy, and a debugger's tables slow that down.
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", binary)
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		cmd.Args = append(cmd.Args, "-race")
 	}
