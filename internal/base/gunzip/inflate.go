@@ -133,7 +133,6 @@ func (f *inflater) decodeBlock(sizes []byte, lengths int) error {
 	if err := f.distances.build(sizes[lengths:], distanceSymbols, distanceBits); err != nil {
 		return err
 	}
-	f.lengths.pairLiterals()
 	if useAssembly && !decodeMost(f) {
 		return errCorrupt
 	}
@@ -190,7 +189,9 @@ func (f *inflater) decodeSymbols() error {
 				return nil
 			}
 		}
-		end := out + valueOf(entry, buffer)
+		dst[out] = byte(entry >> 16)
+		out += int(entry >> afterLiteral & 1)
+		end := out + minLength + int(entry>>24) + extraOf(entry, buffer)
 		buffer, held = buffer>>(entry&63), held-uint(entry&63)
 
 		entry = f.distances[buffer&distanceMask]
@@ -203,7 +204,7 @@ func (f *inflater) decodeSymbols() error {
 				return errCorrupt
 			}
 		}
-		from := out - valueOf(entry, buffer)
+		from := out - int(entry>>16) - extraOf(entry, buffer)
 		buffer, held = buffer>>(entry&63), held-uint(entry&63)
 		if from < 0 {
 			return errCorrupt
@@ -229,7 +230,7 @@ func (t *table) follow(link uint32, buffer uint64) uint32 {
 	return t[(link>>16+uint32(buffer)&(1<<(link>>8&15)-1))&(tableSize-1)]
 }
 
-// valueOf gives a length or a distance, whose code starts the buffer.
-func valueOf(entry uint32, buffer uint64) int {
-	return int(entry>>16) + int(buffer&(1<<(entry&63)-1)>>(entry>>8&15))
+// extraOf gives the extra bits of a length or a distance, whose code starts the buffer.
+func extraOf(entry uint32, buffer uint64) int {
+	return int(buffer & (1<<(entry&63) - 1) >> (entry >> 8 & 15))
 }

@@ -60,14 +60,14 @@
 	ANDL  $(const_tableSize-1), CX \
 	MOVL  (table)(CX*4), ENTRY
 
-// VALUE is valueOf, and consumes the entry.
-#define VALUE(to) \
+// VALUE adds extraOf to the entry's bits from the given one up, and consumes the entry.
+#define VALUE(to, from) \
 	BZHIQ ENTRY, BUFFER, to \
 	CONSUME                 \
 	RORXL $8, ENTRY, CX     \
 	ANDL  $15, CX           \
 	SHRXQ CX, to, to        \
-	SHRL  $16, ENTRY        \
+	SHRL  $from, ENTRY      \
 	ADDQ  ENTRY, to
 
 // func decodeMost(f *inflater) bool
@@ -120,14 +120,18 @@ length:
 	JNZ   longLength
 
 distance:
-	VALUE(END)
-	ADDQ  OUT, END
+	RORXL $16, ENTRY, R15
+	MOVB  R15, (OUT)
+	BTL   $const_afterLiteral, ENTRY
+	ADCQ  $0, OUT
+	VALUE(END, 24)
+	LEAQ  const_minLength(OUT)(END*1), END
 	LOOK_UP(DISTANCES, const_distanceBits)
 	TESTL $(const_isSubtable|const_isStop), ENTRY
 	JNZ   longDistance
 
 match:
-	VALUE(R15)
+	VALUE(R15, 16)
 	LOOK_UP(LENGTHS, const_lengthBits)
 	MOVQ OUT, FROM
 	SUBQ R15, FROM

@@ -5,16 +5,20 @@ import "math/bits"
 // A table is indexed by the next bits of the input. An entry holds, from its lowest bit:
 //
 //	8 bits   how many bits it consumes, extra bits included
-//	4 bits   how many of those are the code; or the number of literals; or the bits of a subtable
+//	4 bits   how many of those are codes; or the number of literals; or the bits of a subtable
 //	4 bits   flags
-//	16 bits  one or two literals, a length or distance before its extra bits, or where a subtable starts
+//	16 bits  one or two literals; or a literal and a length less minLength; or a distance; or where a subtable starts
 //
+// Lengths and distances are before their extra bits.
 // An entry for no code is a stop that consumes nothing.
 const (
 	isLiteral  = 1 << 15
 	isSubtable = 1 << 14
 	isStop     = 1 << 13
+	// afterLiteral is the bit of a length's entry that says that it has a literal.
+	afterLiteral = 12
 
+	minLength   = 3
 	maxCodeBits = 15
 	// Codes longer than these go on in a subtable.
 	lengthBits, distanceBits = 11, 8
@@ -32,11 +36,11 @@ func alphabets() (lengths, distances, codes []uint32) {
 		lengths = append(lengths, b<<16|isLiteral|1<<8)
 	}
 	lengths = append(lengths, isStop|1<<16) // the end of a block
-	for n, base := uint32(0), uint32(3); n < 28; n++ {
+	for n, base := uint32(0), uint32(0); n < 28; n++ {
 		extra := max(n/4, 1) - 1
-		lengths, base = append(lengths, base<<16|extra), base+1<<extra
+		lengths, base = append(lengths, base<<24|extra), base+1<<extra
 	}
-	lengths = append(lengths, 258<<16, isStop, isStop)
+	lengths = append(lengths, (258-minLength)<<24, isStop, isStop)
 	for n, base := uint32(0), uint32(1); n < 30; n++ {
 		extra := max(n/2, 1) - 1
 		distances, base = append(distances, base<<16|extra), base+1<<extra
@@ -47,60 +51,92 @@ func alphabets() (lengths, distances, codes []uint32) {
 	return lengths, append(distances, isStop, isStop), codes
 }
 
+// code is a symbol's bits, in the order in which they are read, and its entry.
+type code struct{ bits, entry uint32 }
+
 // build fills t for the canonical code that has the given length for each symbol.
 func (t *table) build(sizes []byte, symbols []uint32, primary uint) error {
-	var count, next [maxCodeBits + 1]uint
+	var count [maxCodeBits + 1]int
 	for _, size := range sizes {
-		count[size]++
+		count[size&maxCodeBits]++
 	}
-	var code, longest uint
-	for size := uint(1); size <= maxCodeBits; size++ {
-		next[size], code = code<<1, code<<1+count[size]
+	var (
+		all     [288]code
+		ofSize  [maxCodeBits + 1][]code
+		next    [maxCodeBits + 1]uint16
+		end     int
+		longest uint
+	)
+	for size, rest := uint(1), all[:]; size <= maxCodeBits; size++ {
+		next[size], end = uint16(end<<1), end<<1+count[size]
+		ofSize[size], rest = rest[:0], rest[count[size]:]
 		if count[size] > 0 {
 			longest = size
 		}
 	}
 	// Only a code of one symbol, or none, may leave bits unused.
-	if code != 1<<maxCodeBits && (longest > 1 || code > 1<<maxCodeBits) {
+	if end != 1<<maxCodeBits && (longest > 1 || end > 1<<maxCodeBits) {
 		return errCorrupt
 	}
-	for i := range 1 << primary {
-		t[i] = isStop
+	for symbol, size := range sizes {
+		if size > 0 {
+			ofSize[size] = append(ofSize[size], code{uint32(bits.Reverse16(next[size]) >> (16 - size)), symbols[symbol]})
+			next[size]++
+		}
+	}
+	// The table for one more bit is the last one twice, and the codes that need that bit.
+	t[0] = isStop
+	for size := uint(1); size <= primary; size++ {
+		copy(t[1<<(size-1):1<<size], t[:])
+		for _, c := range ofSize[size] {
+			t[c.bits%tableSize] = c.consuming(size)
+		}
+		for first := uint(1); first < size; first++ {
+			t.addPairs(ofSize[first], ofSize[size-first], first, size)
+		}
 	}
 	free, more := uint(1)<<primary, max(longest, primary)-primary
-	for symbol, s := range sizes {
-		size := uint(s)
-		if size == 0 {
-			continue
-		}
-		at, part := uint(bits.Reverse16(uint16(next[size])))>>(16-size), t[:1<<primary]
-		next[size]++
-		if size > primary {
-			link := &t[at&(1<<primary-1)]
+	for size := primary + 1; size <= longest; size++ {
+		for _, c := range ofSize[size] {
+			link := &t[c.bits&(1<<primary-1)]
 			if *link&isSubtable == 0 {
 				*link, free = uint32(free<<16|isSubtable|more<<8|primary), free+1<<more
 			}
-			at, size, part = at>>primary, size-primary, t[*link>>16:][:1<<more]
-		}
-		entry := symbols[symbol] + uint32(size)
-		if entry&isLiteral == 0 {
-			entry |= uint32(size) << 8
-		}
-		for ; at < uint(len(part)); at += 1 << size {
-			part[at] = entry
+			for at := c.bits >> primary; at < 1<<more; at += 1 << (size - primary) {
+				t[*link>>16+at] = c.consuming(size - primary)
+			}
 		}
 	}
 	return nil
 }
 
-// pairLiterals lets an entry give two literals, where both codes fit its bits.
-func (t *table) pairLiterals() {
-	// Downwards, since an entry's second literal is at a lower index.
-	for i := 1<<lengthBits - 1; i >= 0; i-- {
-		first := t[i]
-		second := t[i>>(first&63)&(tableSize-1)]
-		// All ones if both are literals and fit. A branch here would be unpredictable.
-		fits := uint32(int32(first&second<<16)>>31) & uint32(int32(first&63+second&63-lengthBits-1)>>31)
-		t[i] = first + fits&(second&63+1<<8+second>>16<<24)
+// consuming completes the entry, for codes of so many bits.
+func (c code) consuming(size uint) uint32 {
+	if c.entry&isLiteral != 0 {
+		return c.entry + uint32(size)
+	}
+	return c.entry + uint32(size|size<<8)
+}
+
+// addPairs adds an entry for each literal of firsts with each literal or length of seconds, which have size bits together. Whether a
+// literal or a length comes next is a branch that the processor often guesses wrong, and in these entries there is none.
+func (t *table) addPairs(firsts, seconds []code, firstSize, size uint) {
+	for n := 0; n < len(seconds) && len(firsts) > 0; n++ {
+		second := seconds[n]
+		entry := second.consuming(size)
+		switch {
+		case entry&isStop != 0:
+			continue
+		case entry&isLiteral != 0:
+			entry = entry>>16<<24 | isLiteral | 2<<8 | uint32(size)
+		default:
+			entry |= 1 << afterLiteral
+		}
+		for _, first := range firsts {
+			if first.entry&isLiteral == 0 {
+				break // The literals come first.
+			}
+			t[(first.bits|second.bits<<(firstSize&15))%tableSize] = entry | first.entry&0xFF0000
+		}
 	}
 }
