@@ -62,13 +62,14 @@ const leastSample, mostSample, trialPages = 4 << 10, 48 << 10, 32
 type pageKind struct {
 	typ      format.PageType
 	encoding format.Encoding
+	// width is that of each value with any length before it, or 0 if they differ.
+	width int
 }
 
 // compressor compresses one chunk's pages, at the fastest level that does nearly
 // as well as the default.
 type compressor struct {
 	Compression
-	width  int // of the column's values
 	chosen int
 	kind   pageKind
 	left   int // pages until the next trial
@@ -82,24 +83,24 @@ func (c *compressor) encode(dst, page []byte, kind pageKind) (_ []byte, err erro
 	case c.left > 0 && kind == c.kind:
 		c.left--
 	case len(page) < 2*leastSample:
-		return all[len(all)-1](dst, page, c.width) // a trial would cost more than it saves
+		return all[len(all)-1](dst, page, kind.width) // a trial would cost more than it saves
 	default:
 		sample := min(max(len(page)/4, leastSample), mostSample)
-		if dst, err = c.choose(all, dst, page[len(page)-sample:]); err != nil {
+		if dst, err = c.choose(all, dst, page[len(page)-sample:], kind.width); err != nil {
 			return nil, err
 		}
 		c.kind, c.left = kind, trialPages
 	}
-	return all[c.chosen](dst[:0], page, c.width)
+	return all[c.chosen](dst[:0], page, kind.width)
 }
 
-func (c *compressor) choose(all []level, scratch, sample []byte) (_ []byte, err error) {
-	if scratch, err = all[len(all)-1](scratch[:0], sample, c.width); err != nil {
+func (c *compressor) choose(all []level, scratch, sample []byte, width int) (_ []byte, err error) {
+	if scratch, err = all[len(all)-1](scratch[:0], sample, width); err != nil {
 		return nil, err
 	}
 	limit := int(float64(len(scratch)) * (1 + c.Tolerance))
 	for c.chosen = 0; c.chosen < len(all)-1; c.chosen++ {
-		scratch, err = all[c.chosen](scratch[:0], sample, c.width)
+		scratch, err = all[c.chosen](scratch[:0], sample, width)
 		if err != nil || len(scratch) <= limit {
 			break
 		}

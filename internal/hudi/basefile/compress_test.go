@@ -8,8 +8,11 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/klauspost/compress/snappy"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/dredge/dredge/internal/hudi/column"
 )
 
 func TestFasterGzipCostsLittleSpace(t *testing.T) {
@@ -66,4 +69,47 @@ func TestEveryLevelIsReadBack(t *testing.T) {
 			}
 		}
 	}
+}
+
+// Keys of one length, after some levels, are what the searches by width are for.
+func TestKeysOfOneWidthAreReadBackAndTakeAFastLevel(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for name, key := range map[string]func(n int) string{
+		"random":     func(int) string { return fmt.Sprintf("%016x%016x", random.Uint64(), random.Uint64()) },
+		"short":      func(int) string { return fmt.Sprint(random.IntN(10)) },
+		"sequential": func(n int) string { return fmt.Sprintf("order-%012d", n) },
+		"long":       func(n int) string { return fmt.Sprintf("%0300d", n/3) },
+		"far apart":  func(n int) string { return fmt.Sprintf("%-28d", n%2048) }, // by exactly 64 KiB
+		"huge":       func(n int) string { return fmt.Sprintf("%-65532d", n%2) },
+	} {
+		var keys column.Values
+		for n := 0; len(keys.Data) < 700<<10; n++ {
+			keys.Add([]byte(key(n)))
+		}
+		body := append([]byte("levels"), keys.Data...)
+		for codec, all := range levels {
+			for n, encode := range all {
+				encoded, err := encode(nil, body, keys.Stride())
+				must(t, err)
+				if got, err := parquet.LookupCompressionCodec(codec).Decode(nil, encoded); err != nil || !bytes.Equal(got, body) {
+					t.Errorf("%s at level %d: %s keys do not come back: %v", codec, n, name, err)
+				}
+			}
+		}
+		c := compressor{Compression: Compression{format.Snappy, otherTolerance}}
+		got, err := c.encode(nil, body, pageKind{width: keys.Stride()})
+		must(t, err)
+		if name == "random" && (c.chosen != 1 || len(got) > len(body)*94/100) {
+			t.Errorf("Snappy's level %d makes %d bytes of %d", c.chosen, len(got), len(body))
+		}
+	}
+}
+
+func FuzzSnappyValueStarts(f *testing.F) {
+	f.Add(bytes.Repeat([]byte("\x05\x00\x00\x00hello"), 20), uint8(9))
+	f.Fuzz(func(t *testing.T, data []byte, width uint8) {
+		if got, err := snappy.DecodeStrict(nil, snappyValueStarts(nil, data, int(width))); err != nil || !bytes.Equal(got, data) {
+			t.Errorf("got %q, and %v", got, err)
+		}
+	})
 }

@@ -78,7 +78,7 @@ func Encode(leaf column.Leaf, how Compression, space *spill.Space, fill func(*En
 		e.chunk, e.dictionary.source, e.kept, e.mayKeep = nil, nil, nil, false
 		encoders.Put(e)
 	}()
-	e.chunk, e.leaf, e.codec, e.err, e.size = c, leaf, compressor{Compression: how, width: leaf.Width()}, nil, 0
+	e.chunk, e.leaf, e.codec, e.err, e.size = c, leaf, compressor{Compression: how}, nil, 0
 	e.indexed, e.indexedSeen, e.plain.Width = leaf.Physical != format.Boolean, false, leaf.Width()
 	e.dictionary.reset(leaf.Width())
 	e.pageBounds, e.chunkBounds = newBounds(leaf.Type), newBounds(leaf.Type)
@@ -188,7 +188,7 @@ func (e *Encoder) flush() {
 		e.pageBounds.addAll(&e.plain)
 		e.appendValues()
 	}
-	e.addDataPage(e.compress(e.body, pageKind{format.DataPage, encoding}), len(e.body), encoding, e.pageRows, len(e.def), values)
+	e.addDataPage(e.compress(e.body, pageKind{format.DataPage, encoding, e.plain.Stride()}), len(e.body), encoding, e.pageRows, len(e.def), values)
 }
 
 func (e *Encoder) appendLevels(levels []byte, maxLevel byte) {
@@ -288,7 +288,7 @@ func (e *Encoder) finish() {
 	if k := e.kept; k != nil && k.size == len(values) {
 		compressed = k.compressed
 	} else {
-		compressed = e.compress(values, pageKind{format.DictionaryPage, dictionaryEncoding})
+		compressed = e.compress(values, pageKind{format.DictionaryPage, dictionaryEncoding, e.dictionary.values.Stride()})
 	}
 	e.chunk.dictionary = append(e.header(compressed, len(values), dictionaryEncoding, format.PageHeader{
 		Type:                 format.DictionaryPage,

@@ -22,8 +22,8 @@ var levels = map[format.CompressionCodec][]level{
 		anyWidth(deflate.Stored), anyWidth(deflate.Literals), byWidth(deflate.Strided), byWidth(deflate.ValueStarts),
 		anyWidth(deflate.Repeats), gzipAt(2), gzipAt(gzip.DefaultCompression),
 	},
-	format.Zstd:   {zstdLiterals, zstdAt(zstd.SpeedFastest), zstdAt(zstd.SpeedDefault)},
-	format.Snappy: {anyWidth(snappyStored), anyWidth(s2.EncodeSnappy), anyWidth(s2.EncodeSnappyBetter)},
+	format.Zstd:   {anyWidth(zstdStored), anyWidth(zstdLiterals), zstdAt(zstd.SpeedFastest), zstdAt(zstd.SpeedDefault)},
+	format.Snappy: {anyWidth(snappyStored), byWidth(snappyValueStarts), anyWidth(s2.EncodeSnappy), anyWidth(s2.EncodeSnappyBetter)},
 }
 
 func anyWidth(encode func(dst, src []byte) []byte) level {
@@ -46,7 +46,7 @@ func zstdAt(n zstd.EncoderLevel) level {
 		e, ok := encoders.Get().(*zstd.Encoder)
 		if !ok {
 			e, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(n), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(pageBytes),
-				zstd.WithLowerEncoderMem(true), zstd.WithZeroFrames(true), zstd.WithEncoderCRC(false))
+				zstd.WithAllLitEntropyCompression(true), zstd.WithZeroFrames(true), zstd.WithEncoderCRC(false))
 		}
 		if err != nil {
 			return nil, err

@@ -9,7 +9,7 @@ import (
 )
 
 // Memo keeps pages inflated. A merge reads the record keys twice, and a table with
-// one key field holds the very same pages again in that field.
+// one key field holds the very same pages again in that field, if it may be null.
 //
 // One goroutine fills it, and after that any may use it.
 type Memo struct {
@@ -24,7 +24,7 @@ type memoPage struct{ compressed, body spill.Piece }
 // NewMemo keeps the pages on a shelf.
 func NewMemo(shelf *spill.Shelf) *Memo { return &Memo{shelf: shelf, pages: map[memoKey]memoPage{}} }
 
-// Fill makes c keep its pages in m. Only gzip is slow enough for that to pay.
+// Fill makes c keep its pages in m. Only gzip and zstd are slow enough for that to pay.
 func (c *Column) Fill(m *Memo) { c.pages.memo, c.pages.fills = m, true }
 
 // Use makes c look for its pages in m.
@@ -33,7 +33,7 @@ func (c *Column) Use(m *Memo) { c.pages.memo = m }
 // inflate sets p.body from a version 1 page.
 func (p *pageReader) inflate() (err error) {
 	m, key := p.memo, memoKey{p.header.CRC, p.header.CompressedPageSize, p.header.UncompressedPageSize}
-	if p.chunk.Codec != format.Gzip {
+	if p.chunk.Codec != format.Gzip && p.chunk.Codec != format.Zstd {
 		m = nil
 	}
 	if m != nil {

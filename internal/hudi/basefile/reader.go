@@ -82,7 +82,7 @@ func (r *Reader) File() *io.SectionReader { return r.file }
 
 // On reads a copy of the same file.
 func (r *Reader) On(file io.ReaderAt) *Reader {
-	return &Reader{Schema: r.Schema, file: io.NewSectionReader(file, 0, r.file.Size()), meta: r.meta}
+	return &Reader{Schema: r.Schema, file: io.NewSectionReader(file, 0, r.file.Size()), meta: r.meta, requests: r.requests}
 }
 
 // DropKeys frees the bloom filter, which is most of a small file's footer. It must come before any other use of the reader.

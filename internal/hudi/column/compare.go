@@ -128,16 +128,43 @@ func (t Type) Extremes(v *Values) (least, greatest int) {
 	lowHead := head(low) ^ sign
 	highHead := lowHead
 	for i, n := 1, v.Len(); i < n; i++ {
-		value := v.At(i)
-		switch h := head(value) ^ sign; {
-		case byHead && lowHead < h && h < highHead:
+		if byHead {
+			if i = v.skipBetween(i, sign, lowHead, highHead); i == n {
+				break
+			}
+		}
+		switch value := v.At(i); {
 		case compare(value, high) > 0:
-			greatest, high, highHead = i, value, h
+			greatest, high, highHead = i, value, head(value)^sign
 		case compare(value, low) < 0:
-			least, low, lowHead = i, value, h
+			least, low, lowHead = i, value, head(value)^sign
 		}
 	}
 	return least, greatest
+}
+
+// skipBetween returns the first value from i on whose head, with some bits flipped, is not known to lie between two others.
+func (v *Values) skipBetween(i int, flip, low, high uint64) int {
+	data := v.Data
+	between := func(start, size int) bool {
+		if start+8 > len(data) {
+			return false
+		}
+		h := binary.BigEndian.Uint64(data[start:start+8])&^(math.MaxUint64>>(8*uint(size))) ^ flip
+		return low < h && h < high
+	}
+	if width := v.Width; width > 0 {
+		for between(i*width, width) {
+			i++
+		}
+		return i
+	}
+	for offsets := v.Offsets; i+1 < len(offsets); i++ {
+		if start := int(offsets[i]) + lengthBytes; !between(start, int(offsets[i+1])-start) {
+			break
+		}
+	}
+	return i
 }
 
 // head gives a value's first eight bytes as a number, with zeros after a shorter one.

@@ -3,6 +3,7 @@ package column
 import (
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -36,6 +37,18 @@ func TestExtremesAgreeWithTheComparator(t *testing.T) {
 			if compare(all[least], slices.MinFunc(all, compare)) != 0 || compare(all[greatest], slices.MaxFunc(all, compare)) != 0 {
 				t.Fatalf("%s: got %d and %d in %x", typ, least, greatest, all)
 			}
+		}
+	}
+}
+
+func TestStride(t *testing.T) {
+	for text, want := range map[string]int{"": 0, "ab": 6, "ab cd ef": 6, "ab c def": 0, "ab cd e": 0} {
+		var v Values
+		for _, word := range strings.Fields(text) {
+			v.Add([]byte(word))
+		}
+		if got := v.Stride(); got != want {
+			t.Errorf("%q: got %d, want %d", text, got, want)
 		}
 	}
 }

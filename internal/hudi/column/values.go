@@ -28,6 +28,19 @@ func (v *Values) Len() int {
 	return max(len(v.Offsets)-1, 0)
 }
 
+// Stride is the distance from each value's place in Data to the next, or 0 if that varies or there are none.
+func (v *Values) Stride() int {
+	if v.Len() == 0 {
+		return 0
+	}
+	for n, offset := range v.Offsets {
+		if offset != uint32(n)*v.Offsets[1] {
+			return 0
+		}
+	}
+	return len(v.Data) / v.Len()
+}
+
 // At gives a value, in place.
 func (v *Values) At(i int) []byte {
 	if v.Width > 0 {
