@@ -48,6 +48,7 @@ func (a *applier) apply(ctx context.Context, outcomes *spill.Cursor, w *basefile
 			}
 			if outcomes.Done {
 				outcomes.Close()
+				a.records.free()
 			}
 			if err := a.logChanges(ctx, threads, s); err != nil {
 				return err

@@ -39,6 +39,7 @@ type attempt struct {
 	// pageIndex is nil if the base file has none to trust, and keyRanges if its keys must all be read.
 	pageIndex *basefile.PageIndex
 	keyRanges *keyRanges
+	records   *records
 	counts    Counts
 	losses    losses
 }
@@ -53,6 +54,22 @@ func (a *attempt) newSorter(eighths int) *spill.Sorter {
 	return a.space.NewSorter(a.share.Buffers / 8 * eighths)
 }
 
+// newRecordSorter is for the logs and the outcomes, which each give half of their part to any records that stay out of them.
+func (a *attempt) newRecordSorter(eighths int) *spill.Sorter {
+	if a.records.held != nil {
+		eighths /= 2
+	}
+	return a.newSorter(eighths)
+}
+
+// logBytes is the size of the blocks to read.
+func (a *attempt) logBytes() (size int64) {
+	for _, s := range a.steps {
+		size += s.Content().Size()
+	}
+	return size
+}
+
 // newAttempt plans a try. The caller closes its space.
 func (in *inputs) newAttempt(share memory.Share, way needs) (a *attempt, err error) {
 	a = &attempt{inputs: in, needs: way, layout: in.layout(way.threeLevel), readByPosition: in.hasPositions(), share: share}
@@ -62,6 +79,10 @@ func (in *inputs) newAttempt(share memory.Share, way needs) (a *attempt, err err
 	a.judges, a.steps = in.planSteps()
 	a.space = spill.NewSpace(share.Buffers / 8 * shelfEighths)
 	a.keyPages = basefile.NewMemo(a.space.NewShelf())
+	a.records = &records{}
+	if room := share.Buffers / 8 * (logEighths + outcomeEighths) / 2; a.logBytes() <= int64(room) {
+		a.records.held = a.space.NewArena(room)
+	}
 	return a, nil
 }
 

@@ -120,7 +120,7 @@ func (l *cdcLog) eachEdit(ctx context.Context, s *script, b batch, buffer *[]byt
 	edits, err := s.shelf.Get(b.edits, buffer)
 	for setBytes := len(newFieldSet(len(l.probe.fields))); len(edits) > 0 && err == nil; {
 		var e edit
-		e, edits = cutEdit(edits, setBytes)
+		edits = e.cut(edits, setBytes)
 		err = visit(e)
 	}
 	if err != nil {

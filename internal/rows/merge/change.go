@@ -20,7 +20,7 @@ type change struct {
 	// step and row say which record of the logs it is. A base row has only a row.
 	step int
 	row  int64
-	// record is a row in a log.
+	// record stands for a row in a log. It comes from records.put.
 	record   []byte
 	kind     kind
 	ordering logfile.Value

@@ -28,14 +28,14 @@ type edit struct {
 	fields       fieldSet // of a blendRow
 }
 
-// cutEdit reads the first of a batch's edits. A set of fields has setBytes.
-func cutEdit(edits []byte, setBytes int) (e edit, rest []byte) {
+// cut sets e to the first of a batch's edits. A set of fields has setBytes.
+func (e *edit) cut(edits []byte, setBytes int) (rest []byte) {
 	packed, n := binary.Uvarint(edits)
-	e, rest = edit{action: int(packed & (1<<editBits - 1)), rows: int(packed >> editBits)}, edits[n:]
+	e.action, e.rows, rest = int(packed&(1<<editBits-1)), int(packed>>editBits), edits[n:]
 	if e.action == blendRow {
 		e.fields, rest = rest[:setBytes], rest[setBytes:]
 	}
-	return e, rest
+	return rest
 }
 
 // run takes a leaf of the given field. A set of fields has setBytes.
@@ -54,7 +54,7 @@ func (e *editor) run(ctx context.Context, s *script, leaf, field, setBytes int) 
 		e.logged.Vector.Reset()
 		for err = e.logged.Vector.AddPacked(packed); len(edits) > 0 && err == nil && e.out.Err() == nil; {
 			var next edit
-			next, edits = cutEdit(edits, setBytes)
+			edits = next.cut(edits, setBytes)
 			action, rows := next.action, next.rows
 			if action == blendRow {
 				action = keepRows

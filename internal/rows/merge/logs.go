@@ -40,7 +40,7 @@ func (a *attempt) sortLogs(ctx context.Context, filter keyFilter) (*spill.Cursor
 	stream := readahead.New(max(logRequests, 2*a.share.Requests), sections...)
 	defer stream.Close()
 
-	l := logReader{attempt: a, sorter: a.newSorter(logEighths), filter: filter, rows: a.probe.reader(false)}
+	l := logReader{attempt: a, sorter: a.newRecordSorter(logEighths), filter: filter, rows: a.probe.reader(false)}
 	l.split = newSplitter(a.layout, l.rows.vectors)
 	var records int64
 	for l.step = range a.steps {
@@ -85,7 +85,7 @@ func (l *logReader) readStep(ctx context.Context, s *step, content *logfile.Cont
 		if !ok {
 			return errNoKey(l.row)
 		}
-		c.kind, c.record = l.rows.kindOf(0), record
+		c.kind, c.record = l.rows.kindOf(0), l.records.put(c.record[:0], record)
 		l.rows.read(0, &c)
 		if c.detail != nil && !c.partial {
 			l.rows.findHoles(c.holes)

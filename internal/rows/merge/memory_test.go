@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"reflect"
 	"runtime"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/dredge/dredge/internal/base/memory"
@@ -143,5 +145,30 @@ func TestTheHolesOfALargeRowGroupStayOutOfMemory(t *testing.T) {
 	}
 	if seen != rows {
 		t.Errorf("got %d rows", seen)
+	}
+}
+
+// A Parquet block is small enough for its rows to be held, until they are inflated.
+func TestTheFileIsTheSameWhereverTheRecordsWait(t *testing.T) {
+	type row struct {
+		Meta
+		Text string `parquet:"text" avro:"text"`
+	}
+	var rows []row
+	for n := range 3000 {
+		rows = append(rows, row{keyed(fmt.Sprint(n)), strings.Repeat(fmt.Sprint(n, " "), 300)})
+	}
+	rows[7].Text = strings.Repeat("longer than a block ", 15_000)
+	s := Slice{Schema: schemaOf(t, `{"name":"text","type":"string"}`)}
+	s.Blocks = append(s.Blocks, blockOf(t, logfile.ParquetData, s.Schema, parquetOf(t, rows, parquet.Compression(&parquet.Zstd))))
+	want, _, err := mergedWith(t, s, format.Snappy, ample)
+	must(t, err)
+	if !reflect.DeepEqual(rowsOf[row](t, want), rows) {
+		t.Error("the rows differ")
+	}
+	for _, share := range []memory.Share{{Buffers: 8 << 20, Threads: 2}, scarce} {
+		if got, _, err := mergedWith(t, s, format.Snappy, share); err != nil || !bytes.Equal(got, want) {
+			t.Errorf("the file differs with %+v: %v", share, err)
+		}
 	}
 }

@@ -75,7 +75,7 @@ func (a *attempt) resolve(ctx context.Context) (*spill.Cursor, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := resolver{attempt: a, logs: logs, bases: bases, outcomes: a.newSorter(outcomeEighths), guardsValues: a.Rules.MayLoseValues()}
+	r := resolver{attempt: a, logs: logs, bases: bases, outcomes: a.newRecordSorter(outcomeEighths), guardsValues: a.Rules.MayLoseValues()}
 	for n := 0; !logs.Done; n++ {
 		if n%checkEvery == 0 && ctx.Err() != nil {
 			return nil, ctx.Err()
@@ -101,10 +101,7 @@ const denseLogBytes = 100
 // sortBoth reads the logs first, so that their keys can filter the base rows. Where
 // the filter would pass most of those anyway, it reads both at once.
 func (a *attempt) sortBoth(ctx context.Context) (logs, bases *spill.Cursor, err error) {
-	var size int64
-	for _, s := range a.steps {
-		size += s.Content().Size()
-	}
+	size := a.logBytes()
 	var filter keyFilter
 	readLogs := func(ctx context.Context) (err error) {
 		logs, err = a.sortLogs(ctx, filter)
@@ -240,7 +237,7 @@ func (r *resolver) finalRow(s *survivors, base *change) (*change, error) {
 // outcomePart is a log record, and the fields that it gives to a row.
 type outcomePart struct {
 	step   int
-	record []byte
+	record []byte   // from records.put
 	fields fieldSet // empty for all
 }
 

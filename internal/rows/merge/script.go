@@ -58,7 +58,8 @@ type scripter struct {
 	// The last edit, which may still grow, is not in edits.
 	action, count int
 	logged        *splitter
-	loggedBytes   int
+	// taken is the size of the records so far, and batchStart what it was when the batch began.
+	taken, batchStart int
 	// A blend's records are split here first.
 	whole  *splitter
 	parts  []outcomePart
@@ -92,8 +93,7 @@ func (s *scripter) next(ctx context.Context) (*script, error) {
 		}
 		s.keepUpTo(end)
 	}
-	for size := 0; s.group >= len(s.groups) && !s.outcomes.Done && s.script.rows < appendedRows && size < appendedBytes; {
-		size += len(s.outcomes.Record)
+	for end := s.taken + appendedBytes; s.group >= len(s.groups) && !s.outcomes.Done && s.script.rows < appendedRows && s.taken < end; {
 		if err := s.take(ctx, addRows); err != nil {
 			return nil, err
 		}
@@ -137,8 +137,7 @@ func (s *scripter) take(ctx context.Context, action int) (err error) {
 	default:
 		err = s.blend(action)
 	}
-	s.loggedBytes += len(s.outcomes.Record)
-	if err == nil && s.loggedBytes+len(s.edits) >= batchBytes {
+	if err == nil && s.taken-s.batchStart+len(s.edits) >= batchBytes {
 		err = s.endBatch(ctx)
 	}
 	if err != nil {
@@ -148,8 +147,9 @@ func (s *scripter) take(ctx context.Context, action int) (err error) {
 }
 
 func (s *scripter) split(into *splitter, part outcomePart) error {
-	from := &s.steps[part.step]
-	if err := into.add(from, part.record); err != nil {
+	from, record := &s.steps[part.step], s.records.get(part.record)
+	s.taken += len(record)
+	if err := into.add(from, record); err != nil {
 		return storage.ParseError(from.String(), err)
 	}
 	return nil
@@ -193,6 +193,6 @@ func (s *scripter) endBatch(ctx context.Context) (err error) {
 		}
 	}
 	s.logged.reset()
-	s.script.batches, s.edits, s.loggedBytes = append(s.script.batches, b), s.edits[:0], 0
+	s.script.batches, s.edits, s.batchStart = append(s.script.batches, b), s.edits[:0], s.taken
 	return ctx.Err()
 }
