@@ -24,7 +24,7 @@ func serviceCommand(use, short string, service func(call) (services.Service, err
 	var work workFlags
 	var basePath string
 	run := func(cmd *cobra.Command, args []string, r *result) (err error) {
-		if _, err := work.prepare(cmd, nil); err != nil {
+		if _, err := work.prepare(cmd, basePath, nil); err != nil {
 			return err
 		}
 		if r.Table, err = oneTable(basePath); err != nil {

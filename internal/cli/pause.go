@@ -63,7 +63,7 @@ With --server, that running dredge sets the pause, so this command needs no acce
 					return work.print(cmd.OutOrStdout(), pauseResult{done.Table, err == nil, nonNil(done.Pending), done.Unread, message(err)})
 				})
 			}
-			src, err := work.prepare(cmd, nil)
+			src, err := work.prepare(cmd, "", nil)
 			switch {
 			case err != nil:
 				return err

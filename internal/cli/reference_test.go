@@ -26,7 +26,7 @@ const regenerate = "go test ./internal/cli -run TestReference -update"
 
 // machineDefaults words the defaults that differ between machines.
 var machineDefaults = map[string]string{
-	"workers":  "the number of cores",
+	"workers":  "the number of cores, or [more](performance.md#memory)",
 	"data-dir": "`$XDG_STATE_HOME/dredge`, or `~/.local/state/dredge`",
 }
 

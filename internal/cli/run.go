@@ -67,7 +67,7 @@ func (f *runFlags) run(cmd *cobra.Command, r *result) error {
 	if f.server != "" {
 		return f.runRemotely(cmd, r)
 	}
-	_, err := f.prepare(cmd, nil)
+	_, err := f.prepare(cmd, f.basePath, nil)
 	if err != nil {
 		return err
 	}

@@ -93,7 +93,7 @@ func (f *serveFlags) serve(cmd *cobra.Command) error {
 var topicPattern = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
 
 func (f *serveFlags) serviceConfig(cmd *cobra.Command) (app.Config, error) {
-	src, err := f.prepare(cmd, func() bool {
+	src, err := f.prepare(cmd, "", func() bool {
 		roles, _ := choose("roles", f.roles)
 		return roles["consumer"]
 	})

@@ -10,6 +10,8 @@ import (
 
 	"github.com/dredge/dredge/internal/app"
 	"github.com/dredge/dredge/internal/base/fault"
+	"github.com/dredge/dredge/internal/base/memory"
+	"github.com/dredge/dredge/internal/storage"
 )
 
 // workFlags are the flags of the commands that run services.
@@ -29,8 +31,9 @@ func (w *workFlags) register(flags *pflag.FlagSet) {
 	flags.DurationVar(&w.options.Lease, "lease", 30*time.Second, "how long a dead holder keeps a lock or a task")
 }
 
-// prepare checks the flags, and completes w.options. manyTables is as for memory.SetLimit, and is asked once the flags are final.
-func (w *workFlags) prepare(cmd *cobra.Command, manyTables func() bool) (src sources, err error) {
+// prepare checks the flags, and completes w.options. basePath is empty unless the command has one table. manyTables is as for
+// memory.SetLimit, and is asked once the flags are final.
+func (w *workFlags) prepare(cmd *cobra.Command, basePath string, manyTables func() bool) (src sources, err error) {
 	if src, err = w.read(cmd); err != nil {
 		return src, err
 	}
@@ -42,6 +45,13 @@ func (w *workFlags) prepare(cmd *cobra.Command, manyTables func() bool) (src sou
 	}
 	w.options.Settings, w.options.NATS, w.options.Log = src.of, w.nats.server(), w.logger(cmd.ErrOrStderr(), slog.LevelInfo)
 	w.options.Origins = src
+	if flag := cmd.Flags().Lookup("workers"); !flag.Changed && flag.Annotations[sourceAnnotation] == nil && storage.IsRemote(basePath) {
+		limit, err := w.memory.bytes()
+		if err != nil {
+			return src, err
+		}
+		w.options.Workers = memory.WorkersForObjectStore(limit, w.options.Workers)
+	}
 	w.options.Workers, err = w.memory.apply(w.options.Log, w.options.Workers, manyTables != nil && manyTables())
 	return src, err
 }

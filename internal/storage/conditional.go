@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -54,6 +55,16 @@ func (s *Store) CheckConditional(ctx context.Context) error {
 		}
 	}
 	return s.check(ctx, &s.remote.single, "a single put", 1)
+}
+
+// ExpectFile starts the check that a file of about that size will need, so that the upload need not wait for it. If the check
+// fails, the upload reports that. The caller waits for its end.
+func (s *Store) ExpectFile(ctx context.Context, size int64) (wait func()) {
+	var running sync.WaitGroup
+	if size >= PartSize {
+		running.Go(func() { _ = s.checkMultipart(ctx) })
+	}
+	return running.Wait
 }
 
 func (s *Store) checkMultipart(ctx context.Context) error {

@@ -88,6 +88,25 @@ func checkBoth(t *testing.T, s *storage.Store) error {
 	return s.Create(t.Context(), "large", make([]byte, storage.PartSize))
 }
 
+func TestAnExpectedFileIsNotHeldUpByTheProbe(t *testing.T) {
+	var uploads atomic.Int64
+	s := interceptedS3(t, func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Query().Has("uploads") && strings.Contains(r.URL.Path, "probe-") {
+			uploads.Add(1)
+		}
+		return false
+	})
+	if s.ExpectFile(t.Context(), storage.PartSize-1)(); uploads.Load() != 0 {
+		t.Error("a file of one part was probed for")
+	}
+	s.ExpectFile(t.Context(), storage.PartSize)()
+	before := uploads.Load()
+	must(t, checkBoth(t, s))
+	if before != 1 || uploads.Load() != 1 {
+		t.Errorf("%d probes came before the file, and %d in all", before, uploads.Load())
+	}
+}
+
 func TestOnlyAFinishedProbeIsRemembered(t *testing.T) {
 	var denying atomic.Bool
 	denying.Store(true)

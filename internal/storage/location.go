@@ -51,3 +51,9 @@ func Normalize(location string) (string, error) {
 	}
 	return scheme + "://" + host + strings.TrimSuffix(rest, "/"), nil
 }
+
+// IsRemote reports whether a location is across a network.
+func IsRemote(location string) bool {
+	normal, err := Normalize(location)
+	return err == nil && !filepath.IsAbs(normal)
+}

@@ -56,6 +56,18 @@ func (s Share) ForObjectStore() Share {
 	return wider
 }
 
+// WorkersForObjectStore returns up to four times as many workers, since a merge there waits for over half of its time. It adds them
+// only while each keeps an ample share.
+func WorkersForObjectStore(limit int64, workers int) int {
+	const ampleBuffers = 320 * mib
+	for more := 4 * workers; more > workers; more-- {
+		if _, s := divide(limit, more, runtime.GOMAXPROCS(0)); s.Buffers >= ampleBuffers {
+			return more
+		}
+	}
+	return workers
+}
+
 var share atomic.Pointer[Share]
 
 // MergeShare gives the share under the limit that was last set.

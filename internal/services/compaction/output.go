@@ -119,6 +119,9 @@ func (c *Compactor) write(ctx context.Context, in *input, instant, dir, name str
 	if c.table.Store.Remote() {
 		share = share.ForObjectStore()
 	}
+	if share.Requests > 1 && in.Base != nil { // The check takes the memory of a part.
+		defer c.table.Store.ExpectFile(ctx, in.Base.File().Size())()
+	}
 	out := merge.Output{
 		Name: name, Codec: in.codec,
 		Create: func() (merge.File, error) {
