@@ -3,6 +3,7 @@ package hdfs
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"os"
 	"slices"
@@ -67,7 +68,11 @@ func newSession(o options, first *atomic.Int64, patient bool) *session {
 		return signIn(socket, o.login, o.principal, address)
 	}
 	s.options.DatanodeDialFunc = func(_ context.Context, _, address string) (net.Conn, error) {
-		return dial(life, address, dataNodeSilence, func() {})
+		socket, err := dial(life, address, dataNodeSilence, func() {})
+		if err != nil {
+			return nil, err
+		}
+		return dataSocket{socket}, nil
 	}
 	return s
 }
@@ -126,4 +131,18 @@ func (s socket) Write(p []byte) (int, error) {
 func (s socket) Close() error {
 	s.unwatch()
 	return s.Conn.Close()
+}
+
+// dataSocket is a connection to a data node.
+type dataSocket struct {
+	net.Conn
+}
+
+// Read never gives io.EOF, which the library would take for the end of the block. It would ask the same data node for the rest, forever.
+func (d dataSocket) Read(p []byte) (int, error) {
+	n, err := d.Conn.Read(p)
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return n, err
 }
