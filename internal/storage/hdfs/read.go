@@ -115,7 +115,12 @@ func (r *reader) Read(p []byte) (int, error) {
 	if r.left == 0 {
 		return 0, io.EOF
 	}
+	breaks := r.session.breaks.Load()
 	n, err := r.file.Read(p[:min(int64(len(p)), r.left)])
+	// The library passes on the start of a broken packet without checking its checksums. The store resumes, at another replica.
+	if n > 0 && r.session.breaks.Load() != breaks {
+		n, err = 0, errors.New("the connection to a data node broke")
+	}
 	r.left -= int64(n)
 	r.failed = r.failed || err != nil
 	return n, plain(err)

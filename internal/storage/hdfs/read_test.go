@@ -65,3 +65,10 @@ func wantBlock(t *testing.T, table *storage.Store) {
 func TestADataNodeThatHangsUpIsLeftForAnother(t *testing.T) {
 	wantBlock(t, behind(t, func(net.Conn, []byte) {}))
 }
+
+func TestBytesWhoseChecksumWasNeverCheckedAreNotTaken(t *testing.T) {
+	wantBlock(t, behind(t, func(c net.Conn, data []byte) {
+		data[0]++
+		_, _ = c.Write(data[:chunk])
+	}))
+}

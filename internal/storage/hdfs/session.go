@@ -30,6 +30,8 @@ type session struct {
 	nameNodes []string
 	// nameNode is the place, among those, of the one that was dialled last.
 	nameNode atomic.Int64
+	// breaks counts the reads from data nodes that have failed.
+	breaks atomic.Int64
 	// cut closes the sockets, which ends any call that is under way.
 	cut     context.CancelFunc
 	unwatch func() bool
@@ -72,7 +74,7 @@ func newSession(o options, first *atomic.Int64, patient bool) *session {
 		if err != nil {
 			return nil, err
 		}
-		return dataSocket{socket}, nil
+		return dataSocket{socket, s}, nil
 	}
 	return s
 }
@@ -136,11 +138,15 @@ func (s socket) Close() error {
 // dataSocket is a connection to a data node.
 type dataSocket struct {
 	net.Conn
+	session *session
 }
 
 // Read never gives io.EOF, which the library would take for the end of the block. It would ask the same data node for the rest, forever.
 func (d dataSocket) Read(p []byte) (int, error) {
 	n, err := d.Conn.Read(p)
+	if err != nil {
+		d.session.breaks.Add(1)
+	}
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}
