@@ -128,8 +128,8 @@ func (r *reader) Read(p []byte) (int, error) {
 
 func (r *reader) Close() error {
 	err := r.file.Close()
-	if r.failed {
-		r.session.close() // the library leaves the sockets of failed replicas open
+	if r.failed || r.session.dataSockets.Load() > 0 {
+		r.session.close() // The library leaves the socket of a failed replica open, even if the next one serves the read.
 	} else {
 		r.cluster.release(r.session)
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"net"
 	"slices"
 	"testing"
@@ -71,4 +72,19 @@ func TestBytesWhoseChecksumWasNeverCheckedAreNotTaken(t *testing.T) {
 		data[0]++
 		_, _ = c.Write(data[:chunk])
 	}))
+}
+
+func TestTheSocketOfADamagedReplicaIsClosed(t *testing.T) {
+	closed := make(chan struct{})
+	wantBlock(t, behind(t, func(c net.Conn, data []byte) {
+		data[0]++
+		_, _ = c.Write(data)
+		_, _ = io.Copy(io.Discard, c)
+		close(closed)
+	}))
+	select {
+	case <-closed:
+	case <-time.After(keepIdle / 2):
+		t.Error("it stays open for as long as its session is in use")
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,8 +31,8 @@ type session struct {
 	nameNodes []string
 	// nameNode is the place, among those, of the one that was dialled last.
 	nameNode atomic.Int64
-	// breaks counts the reads from data nodes that have failed.
-	breaks atomic.Int64
+	// dataSockets counts those that are open, and breaks the reads from them that have failed.
+	dataSockets, breaks atomic.Int64
 	// cut closes the sockets, which ends any call that is under way.
 	cut     context.CancelFunc
 	unwatch func() bool
@@ -74,7 +75,8 @@ func newSession(o options, first *atomic.Int64, patient bool) *session {
 		if err != nil {
 			return nil, err
 		}
-		return dataSocket{socket, s}, nil
+		s.dataSockets.Add(1)
+		return dataSocket{socket, s, sync.OnceFunc(func() { s.dataSockets.Add(-1) })}, nil
 	}
 	return s
 }
@@ -139,6 +141,7 @@ func (s socket) Close() error {
 type dataSocket struct {
 	net.Conn
 	session *session
+	closed  func()
 }
 
 // Read never gives io.EOF, which the library would take for the end of the block. It would ask the same data node for the rest, forever.
@@ -151,4 +154,9 @@ func (d dataSocket) Read(p []byte) (int, error) {
 		err = io.ErrUnexpectedEOF
 	}
 	return n, err
+}
+
+func (d dataSocket) Close() error {
+	d.closed()
+	return d.Conn.Close()
 }
