@@ -56,6 +56,10 @@ func (s *session) openOnce(name string) (openFile, error) {
 	case r != nil && r.Stat().Sys().(*hdfs.FileStatus).GetFileId() != now.GetFileId():
 		return openFile{}, errReplaced
 	}
+	// No data node has the first block until the writer reaches one. Its first flush gives the name node a size.
+	if exception(openErr) == "ReplicaNotFoundException" && now.GetLength() == 0 {
+		openErr = nil
+	}
 	if err := cmp.Or(checkReadable(now), openErr); err != nil {
 		return openFile{}, err
 	}

@@ -88,3 +88,14 @@ func TestTheSocketOfADamagedReplicaIsClosed(t *testing.T) {
 		t.Error("it stays open for as long as its session is in use")
 	}
 }
+
+// A writer gets its first block from the name node before any data node hears of it, and may die in between.
+func TestALogWhoseFirstBlockIsOnNoDataNodeYetIsEmpty(t *testing.T) {
+	port := fakeRPC(t, func(string) string { return "!org.apache.hadoop.hdfs.server.datanode.ReplicaNotFoundException" })
+	for _, size := range []int{0, 1} { // With a size, the replicas are lost.
+		e, err := fakeTable(t, size, oneBlock(size, true, port)).Stat(t.Context(), ".file_001.log.1_0-1-1")
+		if (err == nil) != (size == 0) || e.Size != 0 {
+			t.Errorf("where the name node knows of %d bytes, Stat gives %d, %v", size, e.Size, err)
+		}
+	}
+}
