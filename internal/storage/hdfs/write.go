@@ -83,8 +83,12 @@ func (w *writer) Close() error {
 	}
 	w.publishing.Store(w.id, w.options.Metadata)
 	err := w.do(w.ctx, w.publish)
-	if err == nil || isAnswer(err) {
+	if err == nil || errors.Is(err, errExists) {
 		w.publishing.Delete(w.id)
+	} else {
+		// Even after an answer, a try may have taken effect. The store looks at the file next, in one request.
+		publishing, id := &w.publishing, w.id
+		time.AfterFunc(cleanUpTime+2*storage.RequestTime, func() { publishing.Delete(id) })
 	}
 	if err == nil {
 		w.drafts = w.drafts[:len(w.drafts)-1]
