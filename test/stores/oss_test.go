@@ -2,6 +2,7 @@ package stores
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"net/http"
 	"strings"
@@ -146,4 +147,21 @@ func TestASweepOnOSSAbortsAnUploadThatHasLost(t *testing.T) {
 	if err := w.Finish(); !errors.Is(err, fs.ErrExist) {
 		t.Errorf("its writer got %v", err)
 	}
+}
+
+// OSS's CRC comes in the reply, when the object exists. A second try then loses to the first, and knows that for its own.
+func TestAnObjectThatIsDamagedOnItsWayToOSSIsNotPublished(t *testing.T) {
+	s := serve(t, fakeOSS)
+	table := s.table(t)
+	var damaged atomic.Bool
+	s.meddle(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if r.Method == http.MethodPut && !damaged.Swap(true) {
+			r.Body = io.NopCloser(strings.NewReader("rowz"))
+		}
+		server.ServeHTTP(w, r)
+	})
+	if err := table.Create(t.Context(), "f", []byte("rows")); err != nil {
+		must(t, table.Create(t.Context(), "f", []byte("rows")))
+	}
+	wantContent(t, table, "f", []byte("rows"))
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/md5"
+	"encoding/base64"
 	"io"
 	"net/http"
 
@@ -104,7 +106,9 @@ func (u *upload) Close() error {
 
 func (u *upload) publish() error {
 	if u.id == nil {
-		u.object.Body = bytes.NewReader(u.buffer)
+		// The CRC comes back when the object exists, too late for a put-if-absent. With a digest, OSS turns a damaged one down.
+		digest := md5.Sum(u.buffer)
+		u.object.Body, u.object.ContentMD5 = bytes.NewReader(u.buffer), new(base64.StdEncoding.EncodeToString(digest[:]))
 		_, err := u.client.PutObject(u.ctx, &u.object)
 		return brief(err)
 	}
