@@ -165,3 +165,19 @@ func TestAnObjectThatIsDamagedOnItsWayToOSSIsNotPublished(t *testing.T) {
 	}
 	wantContent(t, table, "f", []byte("rows"))
 }
+
+// A proxy may send a reply in chunks.
+func TestAnObjectOfOSSWithNoLengthIsNotTakenForEmpty(t *testing.T) {
+	s := serve(t, fakeOSS)
+	table := s.table(t)
+	must(t, table.Put(t.Context(), "f", noise(3)))
+	s.meddle(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		reply := record(r, server)
+		reply.Header().Del("Content-Length")
+		cutShort(w, reply, reply.Body.Len())
+		w.(http.Flusher).Flush()
+	})
+	if got, err := table.Read(t.Context(), "f"); err == nil && len(got) != 3 {
+		t.Errorf("read %d of the 3 bytes, with no error", len(got))
+	}
+}

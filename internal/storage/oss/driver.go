@@ -90,6 +90,8 @@ func (b bucket) NewRangeReader(ctx context.Context, key string, offset, length i
 		size, err = strconv.ParseInt(total, 10, 64)
 	} else if offset > 0 {
 		err = errors.New("OSS sent the whole object in place of a range")
+	} else if got.Headers.Get("Content-Length") == "" { // The SDK then gives 0.
+		err = errors.New("the reply from OSS lacks the object's length, which a proxy may have dropped")
 	}
 	if err != nil {
 		return nil, errors.Join(err, got.Body.Close())
