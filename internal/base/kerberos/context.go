@@ -43,6 +43,7 @@ func (l *Login) establish(service string, exchange func([]byte) ([]byte, error))
 	}
 	ticket, key, err := c.GetServiceTicket(service)
 	if err != nil {
+		l.noteRefusal(c, err)
 		return nil, fmt.Errorf("get a Kerberos ticket for %s: %w", service, err)
 	}
 	if key.KeyType == etypeID.RC4_HMAC || key.KeyType == etypeID.DES3_CBC_SHA1_KD { // Their tokens have an older form.

@@ -16,6 +16,7 @@ import (
 	"github.com/jcmturner/gokrb5/v8/config"
 	"github.com/jcmturner/gokrb5/v8/credentials"
 	"github.com/jcmturner/gokrb5/v8/keytab"
+	"github.com/jcmturner/gokrb5/v8/krberror"
 	"github.com/jcmturner/gokrb5/v8/types"
 
 	"github.com/dredge/dredge/internal/base/fault"
@@ -37,7 +38,7 @@ type Login struct {
 	config, secret []byte
 	client         *client.Client
 	err            error
-	// until is when that outcome lapses. It is zero for a keytab's client, which renews its own tickets.
+	// until is when that outcome lapses. It is zero for a keytab's client, which renews its own tickets, until the KDC refuses it.
 	until time.Time
 }
 
@@ -100,6 +101,16 @@ func (l *Login) current() (*client.Client, error) {
 		}
 	}
 	return l.client, l.err
+}
+
+// noteRefusal has a keytab's client lapse soon, if err is the KDC's. The library would go on using a ticket that is void,
+// and trying to renew one that has expired during an outage, for up to two days.
+func (l *Login) noteRefusal(c *client.Client, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if e, _ := errors.AsType[krberror.Krberror](err); e.RootCause == krberror.KDCError && c == l.client && l.until.IsZero() {
+		l.until = time.Now().Add(keepFailure)
+	}
 }
 
 func (l *Login) signIn() (c *client.Client, until time.Time, err error) {
