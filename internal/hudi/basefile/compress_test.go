@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/klauspost/compress/snappy"
+	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 
@@ -112,4 +113,16 @@ func FuzzSnappyValueStarts(f *testing.F) {
 			t.Errorf("got %q, and %v", got, err)
 		}
 	})
+}
+
+// Java reads a page as a stream, and so refuses a frame whose window is a whole page of over 128 MiB.
+func TestZstdWindowsDoNotGrowWithThePage(t *testing.T) {
+	for n, encode := range levels[format.Zstd] {
+		frame, err := encode(nil, make([]byte, 3*pageBytes), 0)
+		must(t, err)
+		var h zstd.Header
+		if must(t, h.Decode(frame)); h.SingleSegment || h.WindowSize > pageBytes {
+			t.Errorf("level %d gives %+v", n, h)
+		}
+	}
 }

@@ -46,7 +46,7 @@ func zstdAt(n zstd.EncoderLevel) level {
 		e, ok := encoders.Get().(*zstd.Encoder)
 		if !ok {
 			e, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(n), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(pageBytes),
-				zstd.WithAllLitEntropyCompression(true), zstd.WithZeroFrames(true), zstd.WithEncoderCRC(false))
+				zstd.WithLowerEncoderMem(true), zstd.WithAllLitEntropyCompression(true), zstd.WithZeroFrames(true), zstd.WithEncoderCRC(false))
 		}
 		if err != nil {
 			return nil, err

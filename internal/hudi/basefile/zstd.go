@@ -33,8 +33,8 @@ func zstdLiterals(dst, src []byte) []byte {
 // appendZstdFrame writes a frame of RFC 8878 with no sequences. code gives a block's Huffman-coded literals, or nothing.
 func appendZstdFrame(dst, src []byte, code func(block []byte) []byte) []byte {
 	const (
-		// The frame is one segment, whose size follows in four bytes.
-		frameStart           = "\x28\xb5\x2f\xfd\xa0"
+		// The frame's window is one block, since Java refuses one of over 128 MiB. Its size follows in four bytes.
+		frameStart           = "\x28\xb5\x2f\xfd\x80\x38"
 		blockBytes           = 128 << 10
 		rawBlock, codedBlock = 0, 2
 		// The literals bring their own code, come in four streams, and have sizes of 18 bits.
