@@ -345,6 +345,7 @@ func wrongKerberosSettings(t *testing.T, c *miniCluster) {
 	for words, change := range map[string]spark.Options{
 		"hadoop.security.authentication":  {"hadoop.security.authentication": "simple"},
 		"dfs.namenode.kerberos.principal": {"dfs.namenode.kerberos.principal": "nobody/_HOST"},
+		"offers only authentication":      {"hadoop.rpc.protection": "privacy"},
 	} {
 		c.useSettings(t, change)
 		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)

@@ -2,6 +2,7 @@ package kerberos
 
 import (
 	"errors"
+	"math/bits"
 	"net"
 	"slices"
 	"strings"
@@ -75,6 +76,9 @@ func serviceAt(principal, address string) string {
 	}
 	return strings.Replace(service, "_HOST", strings.ToLower(host), 1)
 }
+
+// Strength is 0 if messages go as they are, 1 if they are signed, and 2 if they are encrypted.
+func (l *Layer) Strength() int { return bits.TrailingZeros8(l.protection) }
 
 // Protects reports whether Wrap and Unwrap change anything.
 func (l *Layer) Protects() bool { return l.protection != unprotected }

@@ -70,7 +70,7 @@ func (s *session) explain(err error) error {
 	remedy := "Check the name nodes and the data nodes, and that HADOOP_CONF_DIR has the cluster's files"
 	switch text := err.Error(); {
 	case strings.Contains(text, signInFailed):
-		remedy = "Check dfs.namenode.kerberos.principal, the KDC and this machine's clock"
+		remedy = "Check dfs.namenode.kerberos.principal, " + protectionKey + ", the KDC and this machine's clock"
 	// A name node's refusal has no call's number, so the library drops its words. It may also hang up before the call is sent.
 	case text == "unexpected sequence number", strings.HasSuffix(text, "broken pipe"), strings.HasSuffix(text, "connection reset by peer"):
 		err = fmt.Errorf("the connection was turned down or dropped (%w)", err)

@@ -59,6 +59,16 @@ func TestANameServiceMayHaveItsOwnPrincipal(t *testing.T) {
 	}
 }
 
+func TestTheWeakestListedProtectionIsTheLeast(t *testing.T) {
+	for list, want := range map[string]int{"": 0, "Privacy": 2, "privacy, integrity": 1, "authentication,privacy": 0, "secrecy": -1} {
+		useFiles(t, kerberosOn, "dfs.namenode.kerberos.principal=nn/_HOST", protectionKey+"="+list)
+		o, err := settingsFor("lake").options()
+		if errors.Is(err, fault.ErrUsage) != (want < 0) || want >= 0 && o.leastProtection != want {
+			t.Errorf("%q gives %d, and %v", list, o.leastProtection, err)
+		}
+	}
+}
+
 func TestWrongSettingsAreNamed(t *testing.T) {
 	for words, pair := range map[string]string{
 		"dfs.namenode.rpc-address.lake.a": "dfs.ha.namenodes.lake=a", "dfs.namenode.kerberos.principal": kerberosOn, "HADOOP_CONF_DIR": "a=<",

@@ -41,11 +41,11 @@ type kerberized struct {
 	in      bytes.Buffer
 }
 
-func signIn(socket net.Conn, login *kerberos.Login, principal, address string) (net.Conn, error) {
+func signIn(socket net.Conn, o options, address string) (net.Conn, error) {
 	k := &kerberized{Conn: socket}
 	method, err := k.greet()
 	if err == nil {
-		k.layer, err = login.Negotiate(principal, address, func(step kerberos.Step, token []byte) ([]byte, error) {
+		k.layer, err = o.login.Negotiate(o.principal, address, func(step kerberos.Step, token []byte) ([]byte, error) {
 			request, want := fields{"state": saslResponse, "token": token}, saslChallenge
 			switch step {
 			case kerberos.First:
@@ -58,6 +58,9 @@ func signIn(socket net.Conn, login *kerberos.Login, principal, address string) (
 			}
 			return k.receiveToken(want)
 		})
+	}
+	if err == nil && k.layer.Strength() < o.leastProtection {
+		err = fmt.Errorf("it offers only %s, and %s asks for %s", protections[k.layer.Strength()], protectionKey, protections[o.leastProtection])
 	}
 	if err != nil {
 		_ = socket.Close() // never used

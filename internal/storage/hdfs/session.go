@@ -68,7 +68,7 @@ func newSession(o options, first *atomic.Int64, patient bool) *session {
 		if err != nil || o.login == nil {
 			return socket, err
 		}
-		return signIn(socket, o.login, o.principal, address)
+		return signIn(socket, o, address)
 	}
 	s.options.DatanodeDialFunc = func(_ context.Context, _, address string) (net.Conn, error) {
 		socket, err := dial(life, address, dataNodeSilence, func() {})

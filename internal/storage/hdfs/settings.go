@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"os/user"
+	"slices"
 	"strings"
 
 	"github.com/colinmarc/hdfs/v2"
@@ -15,8 +16,9 @@ import (
 )
 
 const (
-	userVariable = "HADOOP_USER_NAME"
-	defaultPort  = "8020"
+	userVariable  = "HADOOP_USER_NAME"
+	defaultPort   = "8020"
+	protectionKey = "hadoop.rpc.protection"
 )
 
 // settings is what the environment says about the cluster that a location's host names.
@@ -39,7 +41,12 @@ type options struct {
 	// login is nil without Kerberos. principal is that of the name nodes.
 	login     *kerberos.Login
 	principal string
+	// leastProtection is the place in protections of the weakest that calls may have.
+	leastProtection int
 }
+
+// protections are the values of protectionKey, in the order of kerberos.Layer.Strength.
+var protections = []string{"authentication", "integrity", "privacy"}
 
 // options reads the cluster's files afresh, so that a change to them needs no restart. With Kerberos on, it leaves the user empty.
 func (s settings) options() (o options, _ error) {
@@ -62,6 +69,15 @@ func (s settings) options() (o options, _ error) {
 	o.KerberosClient, o.login = nil, s.login
 	if o.principal = cmp.Or(conf["dfs.namenode.kerberos.principal."+s.host], conf["dfs.namenode.kerberos.principal"]); o.principal == "" {
 		return o, fault.Usagef("the files in %s turn Kerberos on, but have no dfs.namenode.kerberos.principal", s.dir)
+	}
+	for n, name := range conf.List(protectionKey) {
+		strength := slices.Index(protections, strings.ToLower(name))
+		if strength < 0 {
+			return o, fault.Usagef("%s has %q, but takes only %s", protectionKey, name, strings.Join(protections, ", "))
+		}
+		if n == 0 || strength < o.leastProtection {
+			o.leastProtection = strength
+		}
 	}
 	return o, nil
 }
