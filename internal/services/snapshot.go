@@ -52,6 +52,15 @@ func (s *Snapshot) Reopen(ctx context.Context) (*table.Table, error) {
 	return Open(ctx, s.Store, s.Timeline.Reload)
 }
 
+// Refresh makes the snapshot that of the data table as it is now. After a failure it keeps the old one, which the engine still needs.
+func (s *Snapshot) Refresh(ctx context.Context) error {
+	t, err := s.Reopen(ctx)
+	if err == nil {
+		s.Table = t
+	}
+	return err
+}
+
 // Of returns the table of a scope, or nil if there is no metadata table.
 func (s *Snapshot) Of(scope Scope) *table.Table {
 	switch {

@@ -122,7 +122,8 @@ func TestEveryFailedCallIsRetried(t *testing.T) {
 					key := c.Key
 					c.Key = digits.ReplaceAllString(key, "")
 					this := call{c, seen[c]}
-					if *everyCall {
+					// A hold reads the table again after its own changes, so each read of that file is another case.
+					if *everyCall || key == ".hoodie/hoodie.properties" {
 						seen[c]++
 					}
 					if failed || tried[this] || c.Done && !*everyCall && !strings.HasSuffix(key, "commit") {

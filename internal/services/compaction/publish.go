@@ -31,7 +31,7 @@ func (j *stagedJob) publish(ctx context.Context, tx *services.Tx, c *Compactor) 
 	if err := c.Unstage(ctx, j.Attempt, j.results, &j.copies); err != nil {
 		return r, err
 	}
-	if tx.Table, err = tx.Reopen(ctx); err != nil {
+	if err := tx.Refresh(ctx); err != nil {
 		return r, err
 	}
 	commit := c.Commit(j.results)

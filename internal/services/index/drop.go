@@ -95,7 +95,7 @@ func drop(ctx context.Context, tx *services.Tx, names []string) (err error) {
 	if err := mdt.Unlist(ctx, tx.Table, names); err != nil {
 		return err
 	}
-	if tx.Table, err = tx.Reopen(ctx); err != nil || !tx.Settings.Offline {
+	if err := tx.Refresh(ctx); err != nil || !tx.Settings.Offline {
 		return err
 	}
 	return deleteDropped(ctx, tx, names)

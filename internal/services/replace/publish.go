@@ -93,7 +93,7 @@ func (j *Job) publish(ctx context.Context, tx *services.Tx, i timeline.Instant) 
 	if err != nil {
 		return err
 	}
-	if tx.Table, err = tx.Reopen(ctx); err != nil {
+	if err := tx.Refresh(ctx); err != nil {
 		return err
 	}
 	if err := j.update.Commit(ctx, tx.Table, tx); err != nil {
