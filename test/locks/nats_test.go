@@ -123,7 +123,8 @@ func TestAnOldNATSIsRefusedByName(t *testing.T) {
 	address := cli.FreeAddress(t)
 	host, port, _ := net.SplitHostPort(address)
 	server := exec.Command(filepath.Join(spark.ToolsDir(t), "old-nats/usr/sbin/nats-server"), "-js", "-sd", t.TempDir(), "-a", host, "-p", port)
-	cli.Background(t, server, 0).Await(t, "NATS", func() bool { return listens(address) })
+	// This release answers SIGTERM with the exit code 1.
+	cli.Background(t, server, 1).Await(t, "NATS", func() bool { return listens(address) })
 	const want = "locks need 2.10 or later"
 	_, err := natskv.Prepare(t.Context(), brokertest.Connect(t, "nats://"+address), time.Minute, false)
 	if err == nil || !strings.Contains(err.Error(), want) {
