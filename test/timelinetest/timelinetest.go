@@ -48,9 +48,12 @@ func Files(t testing.TB, layout timeline.Layout, words string) []timeline.Instan
 		if actions[word[0]] == "" || err1 != nil || err2 != nil {
 			t.Fatalf("%q is not an instant", word)
 		}
-		i := timeline.Instant{Time: Time(requested), Action: actions[word[0]]}
-		files = append(files, i, i.In(timeline.Inflight))
+		i := timeline.Instant{Time: Time(requested), Action: actions[word[0]], ModTime: Clock(requested)}
+		inflight := i.In(timeline.Inflight)
+		inflight.ModTime = i.ModTime.Add(time.Millisecond)
+		files = append(files, i, inflight)
 		if !pending {
+			i.ModTime = Clock(completed)
 			if layout == timeline.Layout2 {
 				i.CompletedAt = timeline.FormatTime(Clock(completed).Add(time.Second))
 			}

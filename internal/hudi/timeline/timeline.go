@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dredge/dredge/internal/storage"
 )
@@ -33,6 +34,8 @@ type Timeline struct {
 	start string // see Archived
 	// repeats holds the completed files of instants that had completed before.
 	repeats []Instant
+	// began has the modification time of each pending instant's first file.
+	began map[ActionInstant]time.Time
 	// versions has those that the listing has shown, by file name, and largest is the size of the largest file.
 	versions map[string]storage.Version
 	largest  int64
@@ -97,16 +100,22 @@ func compareFiles(a, b Instant) int {
 func New(layout Layout, files []Instant) *Timeline {
 	files = slices.Clone(files)
 	slices.SortFunc(files, compareFiles)
-	t := &Timeline{Layout: layout}
+	t := &Timeline{Layout: layout, began: map[ActionInstant]time.Time{}}
+	var began []time.Time
 	for _, f := range files {
 		last := len(t.Instants) - 1
 		if last < 0 || t.Instants[last].Time != f.Time || t.Instants[last].Action.Completed() != f.Action.Completed() {
-			t.Instants = append(t.Instants, f)
+			t.Instants, began = append(t.Instants, f), append(began, f.ModTime)
 		} else if f.State > t.Instants[last].State {
 			f.Action = t.Instants[last].Action
 			t.Instants[last] = f
 		} else if f.State == Completed {
 			t.repeats = append(t.repeats, f)
+		}
+	}
+	for n, i := range t.Instants {
+		if i.Pending() {
+			t.began[i.Reference()] = began[n]
 		}
 	}
 	for _, i := range t.Instants {
@@ -122,6 +131,15 @@ func New(layout Layout, files []Instant) *Timeline {
 		}
 	}
 	return t
+}
+
+// CompletedDuring reports whether a commit may have completed after a pending instant began. Layout 1 has only the files' times, which
+// an object store gives to the second.
+func (t *Timeline) CompletedDuring(commit, pending Instant) bool {
+	if commit.CompletedAt != "" {
+		return commit.CompletedAt > pending.Time
+	}
+	return !commit.ModTime.Before(t.began[pending.Reference()])
 }
 
 // at gives the instants of one time: a savepoint shares its commit's.

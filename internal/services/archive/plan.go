@@ -96,7 +96,7 @@ func Plan(tl *timeline.Timeline, o Options) (d Decision) {
 	}
 	o.raiseLimits(tl)
 	commits, excess := tl.Commits(), len(o.excess(tl.Commits()))
-	bounds := []Bound{o.Before, pendingBound(tl),
+	bounds := []Bound{o.Before, pendingBound(tl), overlapBound(tl),
 		{o.Replace, "the files that " + o.Replace + " replaced are not cleaned", timeline.Obstacle{Service: timeline.ActionClean}},
 		{triggerBound(tl, o.Trigger), "the compaction's trigger counts them", timeline.Obstacle{Service: timeline.ActionCompaction}}}
 	savepoints := tl.Filter(func(i timeline.Instant) bool { return i.Action == timeline.ActionSavepoint })
@@ -176,6 +176,21 @@ func pendingBound(tl *timeline.Timeline) Bound {
 				return Bound{cmp.Or(previous, i.Time), fmt.Sprintf("%s %s is pending", i.Action, i.Time), timeline.Obstacle{Instant: i}}
 			}
 			previous = i.Time
+		}
+	}
+	return Bound{}
+}
+
+// overlapBound is the oldest commit that completed during a pending write. That writer may still read the commit's plan, and looks for
+// conflicts only on the active timeline.
+func overlapBound(tl *timeline.Timeline) Bound {
+	writes := tl.Filter(func(i timeline.Instant) bool { return i.Pending() && i.Action.Writes() })
+	for _, c := range tl.Commits() {
+		for _, w := range writes {
+			if tl.CompletedDuring(c, w) {
+				why := fmt.Sprintf("%s completed after the pending %s %s began", c.Time, w.Action, w.Time)
+				return Bound{c.Time, why, timeline.Obstacle{Instant: w}}
+			}
 		}
 	}
 	return Bound{}

@@ -41,6 +41,9 @@ func TestPlan(t *testing.T) {
 		"a pending log compaction":   {"d1 d2 l3? d4 d5 d6", limits, "d1", "d1"},
 		"a pending clean just stays": {"d1 k2? d3 d4 d5", limits, "d1 d3", "d1 d3"},
 		"so does a restore":          {"d1 u2 d3 d4 d5", limits, "d1 d3", "d1 d3"},
+		"completed before a write":   {"d1 c2>5 d3 d4 d5 d6?", limits, "d1 c2 d3", "d1 c2 d3"},
+		"completed during a write":   {"d1 c2>7 d3 d4 d5 d6?", limits, "d1", "d1"},
+		"or in its very second":      {"d1 p2>6 d3 d4 d5 d6?", limits, "d1", "d1"},
 		"a pending restore":          {"d1 d2 d3 d4 u5?", limits, "", ""},
 
 		"never compacted, and not due": {eight, trigger(9), "", ""},
