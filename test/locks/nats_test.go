@@ -133,5 +133,5 @@ func TestAnOldNATSIsRefusedByName(t *testing.T) {
 	java := startHolder(t, "1.2.0", map[string]string{
 		prefix + "provider": writerlock.NATS, prefix + "nats.url": "nats://" + address, "hoodie.base.path": "/data/trips",
 	})
-	java.do("lock 100", "version 2.9.", want)
+	java.do("lock 100", "busy", "version 2.9.", want)
 }
