@@ -15,7 +15,7 @@ const (
 	isLiteral  = 1 << 15
 	isSubtable = 1 << 14
 	isStop     = 1 << 13
-	// afterLiteral is the bit of a length's entry that says that it has a literal.
+	// afterLiteral is a bit's number, and no mask. In a length's entry, that bit says that a literal comes first.
 	afterLiteral = 12
 
 	minLength   = 3
@@ -121,8 +121,10 @@ func (c code) consuming(size uint) uint32 {
 // addPairs adds an entry for each literal of firsts with each literal or length of seconds, which have size bits together. Whether a
 // literal or a length comes next is a branch that the processor often guesses wrong, and in these entries there is none.
 func (t *table) addPairs(firsts, seconds []code, firstSize, size uint) {
-	for n := 0; n < len(seconds) && len(firsts) > 0; n++ {
-		second := seconds[n]
+	if len(firsts) == 0 {
+		return
+	}
+	for _, second := range seconds {
 		entry := second.consuming(size)
 		switch {
 		case entry&isStop != 0:

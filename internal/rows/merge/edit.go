@@ -28,7 +28,8 @@ type edit struct {
 	fields       fieldSet // of a blendRow
 }
 
-// cut sets e to the first of a batch's edits. A set of fields has setBytes.
+// cut sets e to the first of a batch's edits. A set of fields has setBytes. Returning an edit instead would cost a slow copy for
+// each, in every column.
 func (e *edit) cut(edits []byte, setBytes int) (rest []byte) {
 	packed, n := binary.Uvarint(edits)
 	e.action, e.rows, rest = int(packed&(1<<editBits-1)), int(packed>>editBits), edits[n:]

@@ -119,7 +119,7 @@ func (c *Compactor) write(ctx context.Context, in *input, instant, dir, name str
 	if c.table.Store.Remote() {
 		share = share.ForObjectStore()
 	}
-	if share.Requests > 1 && in.Base != nil { // The check takes the memory of a part.
+	if share.Requests > 1 && in.Base != nil { // Only a wider share has room for the part that the store's check uploads.
 		defer c.table.Store.ExpectFile(ctx, in.Base.File().Size())()
 	}
 	out := merge.Output{
